@@ -1,0 +1,20 @@
+# What building Treadle and its C++ tests needs. scripts/build installs this into .deps/.
+name: treadle
+channels:
+  - conda-forge
+dependencies:
+  - gxx=15
+  - sysroot_linux-64=2.28
+  - cmake
+  - ninja
+  - ccache
+  - pkg-config
+  - libhwy=1.4
+  - nlohmann_json=3.12
+  - cli11=2.7
+  - fmt=12
+  - pcre2=10.47
+  - libutf8proc=2.11
+  - gtest
+  - gmock
+  - rapidcheck

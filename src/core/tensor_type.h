@@ -1,0 +1,38 @@
+// Element types and shapes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace treadle {
+
+enum class DType : uint8_t { kF32, kBF16, kF16, kI32 };
+
+int64_t element_bytes(DType dtype);
+std::string_view format_as(DType dtype);
+
+// Row-major. Empty for a scalar.
+using Shape = std::vector<int64_t>;
+
+struct TensorType {
+  DType dtype = DType::kF32;
+  Shape shape;
+
+  int64_t size() const;
+  int64_t bytes() const { return size() * element_bytes(dtype); }
+  // Any tensor can be seen as a matrix: its last dimension by all the others.
+  int64_t columns() const { return shape.empty() ? 1 : shape.back(); }
+  int64_t rows() const { return size() / columns(); }
+
+  bool operator==(const TensorType&) const = default;
+};
+
+inline TensorType f32(Shape shape) { return {DType::kF32, std::move(shape)}; }
+inline TensorType i32(Shape shape) { return {DType::kI32, std::move(shape)}; }
+
+// Such as "f32[4, 64]".
+std::string format_as(const TensorType& type);
+
+}  // namespace treadle

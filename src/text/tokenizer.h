@@ -1,0 +1,53 @@
+// Text to tokens and back.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/input_file.h"
+#include "core/token.h"
+
+namespace treadle {
+
+// Whether the spelling of a special token inside a text, such as "<|endoftext|>", becomes that token.
+enum class Specials : uint8_t { kAsText, kParse };
+
+// Immutable, and safe to use from several threads.
+class Tokenizer {
+ public:
+  virtual ~Tokenizer() = default;
+
+  virtual int64_t vocab_size() const = 0;
+  virtual std::optional<Token> bos() const = 0;
+  virtual std::optional<Token> eos() const = 0;
+  // Whether a prompt starts with bos(), as the tokenizer's files ask.
+  virtual bool adds_bos() const = 0;
+  virtual bool is_special(Token token) const = 0;
+
+  // Adds no BOS or EOS. `text` is UTF-8.
+  virtual std::vector<Token> encode(std::string_view text, Specials specials) const = 0;
+  // The bytes of one token, which may be part of a character. Empty for an id outside the vocabulary.
+  virtual std::string_view piece(Token token) const = 0;
+  // Whether encode() puts a space before the text, which decoding a whole text takes off again.
+  virtual bool adds_leading_space() const = 0;
+
+  // Writes tokenizer.json and tokenizer_config.json, which transformers and load_tokenizer() read.
+  virtual void save_hugging_face(const Path& folder) const = 0;
+  // Writes llama2.c's tokenizer.bin, or throws where that format cannot hold this tokenizer.
+  virtual void save_llama2c(const Path& file) const = 0;
+};
+
+// `path` is a tokenizer.json, a folder that holds one, or a llama2.c tokenizer.bin.
+std::shared_ptr<const Tokenizer> load_tokenizer(const Path& path);
+
+// Ids 0 to 255 are the bytes, and 256 is "<|endoftext|>", which is both BOS and EOS and starts a prompt.
+std::shared_ptr<const Tokenizer> byte_tokenizer();
+
+// The text of a whole sequence, without its special tokens.
+std::string decode(const Tokenizer& tokenizer, std::span<const Token> tokens);
+
+}  // namespace treadle
