@@ -44,7 +44,7 @@ class Tokenizer {
 // `path` is a tokenizer.json, a folder that holds one, or a llama2.c tokenizer.bin.
 std::shared_ptr<const Tokenizer> load_tokenizer(const Path& path);
 
-// Ids 0 to 255 are the bytes, and 256 is "<|endoftext|>", which is both BOS and EOS and starts a prompt.
+// Ids 0 to 255 are the bytes, and 256 is "<|endoftext|>", which is both BOS and EOS.
 std::shared_ptr<const Tokenizer> byte_tokenizer();
 
 // The text of a whole sequence, without its special tokens.
