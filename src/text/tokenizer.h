@@ -16,6 +16,9 @@ namespace treadle {
 // Whether the spelling of a special token inside a text, such as "<|endoftext|>", becomes that token.
 enum class Specials : uint8_t { kAsText, kParse };
 
+// Whether a text stands alone, or is the rest of one that was cut at Tokenizer::last_cut().
+enum class TextPart : uint8_t { kStart, kContinuation };
+
 // Immutable, and safe to use from several threads.
 class Tokenizer {
  public:
@@ -28,8 +31,17 @@ class Tokenizer {
   virtual bool adds_bos() const = 0;
   virtual bool is_special(Token token) const = 0;
 
-  // Adds no BOS or EOS. `text` is UTF-8.
-  virtual std::vector<Token> encode(std::string_view text, Specials specials) const = 0;
+  // Adds no BOS or EOS. Throws unless `text` is UTF-8.
+  std::vector<Token> encode(std::string_view text, Specials specials) const {
+    return encode_part(text, specials, TextPart::kStart);
+  }
+  // As encode(), but a continuation gets no leading space.
+  virtual std::vector<Token> encode_part(std::string_view text, Specials specials, TextPart part) const = 0;
+  // For a text too long to hold: `buffer` is what has been read and not yet encoded, and may end inside a character.
+  // Returns a length such that encoding up to there, and the rest as a continuation, gives the ids of the whole text
+  // whatever follows. A buffer without such a place, one huge word, is cut after its last whole character, and the
+  // tokens next to that cut may then differ. The result is 0 only if the buffer holds no whole character.
+  virtual size_t last_cut(std::string_view buffer) const = 0;
   // The bytes of one token, which may be part of a character. Empty for an id outside the vocabulary.
   virtual std::string_view piece(Token token) const = 0;
   // Whether encode() puts a space before the text, which decoding a whole text takes off again.
