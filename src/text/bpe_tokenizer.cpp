@@ -1,0 +1,151 @@
+#include "text/bpe_tokenizer.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/error.h"
+#include "core/output_file.h"
+#include "text/added_tokens.h"
+#include "text/normal_form.h"
+#include "text/safe_cut.h"
+#include "text/spelling.h"
+#include "text/splitter.h"
+#include "text/tokenizer_bin.h"
+#include "text/utf8.h"
+#include "text/word_encoder.h"
+
+namespace treadle {
+namespace {
+
+// Llama 2 has no split rule, but none of its pieces reaches from a word into the spaces after it. Splitting there
+// changes nothing, and lets the cache of words work.
+std::vector<SplitRule> effective_splits(const BpeRules& rules) {
+  if (rules.alphabet == Alphabet::kBytes || !rules.splits.empty() || rules.prefers_whole_words) return rules.splits;
+  const bool stays_inside_words = std::ranges::none_of(rules.pieces, [](const Piece& piece) {
+    return piece.bytes.find(' ', piece.bytes.find_first_not_of(' ')) != std::string::npos;
+  });
+  if (!stays_inside_words) return {};
+  return {{" +[^ ]*"}};
+}
+
+class BpeTokenizer final : public Tokenizer {
+ public:
+  BpeTokenizer(BpeRules rules, std::optional<HuggingFaceFiles> source)
+      : rules_(std::move(rules)),
+        source_(std::move(source)),
+        splitter_(effective_splits(rules_)),
+        words_(rules_),
+        special_(rules_.pieces.size()) {
+    for (const AddedToken& token : rules_.added_tokens) {
+      special_[token.id] = token.special;
+      if (token.normalized) {
+        normalized_tokens_.add(normalize(token.content, rules_.prepends_space), token);
+      } else {
+        raw_tokens_.add(token.content, token);
+      }
+    }
+    for (const std::optional<Token> mark : {rules_.bos, rules_.eos}) {
+      if (mark) special_[*mark] = true;
+    }
+    for (const Piece& piece : rules_.pieces) longest_piece_ = std::max(longest_piece_, piece.bytes.size());
+  }
+
+  int64_t vocab_size() const override { return std::ssize(rules_.pieces); }
+  std::optional<Token> bos() const override { return rules_.bos; }
+  std::optional<Token> eos() const override { return rules_.eos; }
+  bool adds_bos() const override { return rules_.adds_bos; }
+  bool is_special(Token token) const override { return has(token) && special_[token]; }
+  std::string_view piece(Token token) const override {
+    return has(token) ? rules_.pieces[token].bytes : std::string_view();
+  }
+  bool adds_leading_space() const override {
+    return rules_.prepends_space || rules_.space_prefix != SpacePrefix::kNone;
+  }
+
+  std::vector<Token> encode_part(std::string_view text, Specials specials, TextPart part) const override {
+    require_utf8(text, "the text");
+    std::vector<Token> tokens;
+    WordEncoder::Memory memory = borrow_memory();
+    const Splitter::Visitor append_word = [&](std::string_view word) { words_.append(word, memory, tokens); };
+    const bool continues = part == TextPart::kContinuation;
+
+    raw_tokens_.split(text, specials, tokens, [&](std::string_view raw, bool raw_is_first) {
+      const std::string normalized = normalize(raw, rules_.prepends_space && !(raw_is_first && continues));
+      normalized_tokens_.split(normalized, specials, tokens, [&](std::string_view stretch, bool is_first) {
+        const bool wants_space = raw_is_first && is_first ? rules_.space_prefix != SpacePrefix::kNone && !continues
+                                                          : rules_.space_prefix == SpacePrefix::kEvery;
+        if (wants_space && stretch[0] != ' ') {
+          splitter_.for_each_word(' ' + std::string(stretch), append_word);
+        } else {
+          splitter_.for_each_word(stretch, append_word);
+        }
+      });
+    });
+    return_memory(std::move(memory));
+    return tokens;
+  }
+
+  size_t last_cut(std::string_view buffer) const override {
+    // Normalisation can shrink a character of four bytes to one.
+    return last_safe_cut(*this, buffer, 4 * longest_piece_);
+  }
+
+  void save_hugging_face(const Path& folder) const override {
+    write_hugging_face(folder, source_ ? *source_ : to_hugging_face(rules_), rules_);
+  }
+
+  void save_llama2c(const Path& file) const override {
+    std::string bytes;
+    try {
+      bytes = to_tokenizer_bin(rules_);
+    } catch (const Error& error) {
+      fail("cannot save the tokenizer as {}: {}", file.string(), error.what());
+    }
+    write_file(file, bytes);
+  }
+
+ private:
+  bool has(Token token) const { return token >= 0 && token < vocab_size(); }
+
+  // SentencePiece cannot tell its sign for a space from a space. Here both are a space, as they are in the pieces.
+  std::string normalize(std::string_view text, bool prepends_space) const {
+    std::string result = to_normal_form(text, rules_.normal_form);
+    if (rules_.alphabet == Alphabet::kCharacters) result = replace_all(result, kSpaceSign, " ");
+    if (prepends_space) result.insert(0, 1, ' ');
+    return result;
+  }
+
+  WordEncoder::Memory borrow_memory() const {
+    const std::scoped_lock lock(mutex_);
+    if (idle_memories_.empty()) return {};
+    WordEncoder::Memory memory = std::move(idle_memories_.back());
+    idle_memories_.pop_back();
+    return memory;
+  }
+
+  void return_memory(WordEncoder::Memory memory) const {
+    const std::scoped_lock lock(mutex_);
+    idle_memories_.push_back(std::move(memory));
+  }
+
+  BpeRules rules_;
+  std::optional<HuggingFaceFiles> source_;
+  AddedTokenFinder raw_tokens_;
+  AddedTokenFinder normalized_tokens_;
+  Splitter splitter_;
+  WordEncoder words_;
+  std::vector<bool> special_;
+  size_t longest_piece_ = 1;
+
+  // One for each thread that has encoded at the same time, kept so that short texts find a warm cache.
+  mutable std::vector<WordEncoder::Memory> idle_memories_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Tokenizer> make_bpe_tokenizer(BpeRules rules, std::optional<HuggingFaceFiles> source) {
+  return std::make_shared<const BpeTokenizer>(std::move(rules), std::move(source));
+}
+
+}  // namespace treadle
