@@ -1,0 +1,131 @@
+#include "report/printable.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <clocale>
+#include <cmath>
+#include <cwchar>
+
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+namespace treadle {
+namespace {
+
+struct Glyph {
+  std::string_view bytes;
+  int columns;
+};
+
+constexpr Glyph kReplacement = {"\uFFFD", 1};
+
+// While it lives, the C library reads UTF-8 on this thread, whatever the user's locale.
+class Utf8Locale {
+ public:
+  Utf8Locale() : previous_(::uselocale(utf8())) {}
+  ~Utf8Locale() { ::uselocale(previous_); }
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+
+ private:
+  static locale_t utf8() {
+#ifdef __APPLE__
+    constexpr const char* kName = "UTF-8";
+#else
+    constexpr const char* kName = "C.UTF-8";
+#endif
+    static auto* const locale = ::newlocale(LC_CTYPE_MASK, kName, nullptr);
+    return locale;
+  }
+
+  locale_t previous_;
+};
+
+// These have no width, but reorder the text around them.
+bool is_direction_control(wchar_t code) {
+  return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
+// `newline` stands for each '\n'.
+std::vector<Glyph> glyphs_of(std::string_view bytes, Glyph newline = kReplacement) {
+  const Utf8Locale locale;
+  std::vector<Glyph> glyphs;
+  while (!bytes.empty()) {
+    wchar_t code = 0;
+    std::mbstate_t state{};
+    const size_t decoded = std::mbrtowc(&code, bytes.data(), bytes.size(), &state);
+    const bool valid = decoded > 0 && decoded <= bytes.size();
+    const Glyph glyph = {bytes.substr(0, valid ? decoded : 1), valid ? ::wcwidth(code) : -1};
+    bytes.remove_prefix(glyph.bytes.size());
+    if (glyph.bytes == "\n") {
+      glyphs.push_back(newline);
+    } else if (glyph.bytes == "\t") {
+      glyphs.push_back({" ", 1});
+    } else if (glyph.bytes != "\r") {
+      glyphs.push_back(glyph.columns < 0 || is_direction_control(code) ? kReplacement : glyph);
+    }
+  }
+  return glyphs;
+}
+
+constexpr Glyph kLineBreak = {"\n", 0};
+
+}  // namespace
+
+std::string printable(std::string_view bytes) {
+  std::string text;
+  for (const Glyph& glyph : glyphs_of(bytes, kLineBreak)) text += glyph.bytes;
+  return text;
+}
+
+int columns_of(std::string_view bytes) {
+  int columns = 0;
+  for (const Glyph& glyph : glyphs_of(bytes)) columns += glyph.columns;
+  return columns;
+}
+
+std::string cut_to_columns(std::string_view bytes, int columns) {
+  std::string text;
+  for (const Glyph& glyph : glyphs_of(bytes)) {
+    columns -= glyph.columns;
+    if (columns < 0) break;
+    text += glyph.bytes;
+  }
+  return text;
+}
+
+std::vector<std::string> wrap_to_columns(std::string_view bytes, int columns) {
+  std::vector<std::string> lines(1);
+  int used = 0;
+  for (const Glyph& glyph : glyphs_of(bytes, kLineBreak)) {
+    const bool full = used > 0 && used + glyph.columns > columns;
+    if (glyph.bytes == "\n" || (full && glyph.bytes == " ")) {
+      lines.emplace_back();
+      used = 0;
+      continue;
+    }
+    if (full) {  // The unfinished word moves down, unless it has the line to itself.
+      const size_t space = lines.back().rfind(' ');
+      std::string word;
+      if (space != std::string::npos) {
+        word = lines.back().substr(space + 1);
+        lines.back().resize(space);
+      }
+      used = columns_of(word);
+      lines.push_back(std::move(word));
+    }
+    lines.back() += glyph.bytes;
+    used += glyph.columns;
+  }
+  return lines;
+}
+
+std::string with_commas(int64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string format_loss(double loss) {
+  return std::abs(loss) < 1e4 ? fmt::format("{:.4f}", loss) : fmt::format("{:.2e}", loss);
+}
+
+}  // namespace treadle
