@@ -1,0 +1,26 @@
+#include "backends/devices.h"
+
+#include <fmt/ranges.h>
+
+#include "backends/reference/reference_backend.h"
+
+namespace treadle {
+
+std::vector<std::string> built_backends() { return {"cpu", "reference"}; }
+
+std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
+  if (options.device == "auto" || options.device == "cpu") return make_reference_backend();
+  require(options.device == "reference", "there is no device \"{}\" in this build; use auto, {}", options.device,
+          fmt::format("{}", fmt::join(built_backends(), " or ")));
+  require(options.precision.value_or(Precision::kF32) == Precision::kF32, "the reference device has only --precision f32");
+  return make_reference_backend();
+}
+
+Precision parse_precision(std::string_view name) {
+  for (const Precision precision : {Precision::kF32, Precision::kBF16, Precision::kInt16}) {
+    if (name == format_as(precision)) return precision;
+  }
+  fail("no device in this build has --precision {}; use f32, bf16 or int16", name);
+}
+
+}  // namespace treadle

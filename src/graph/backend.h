@@ -1,0 +1,77 @@
+// What a device does: allocate, copy, compile and run.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace treadle {
+
+// How the operands of matrix products are rounded. Everything else, and every stored tensor, is float32.
+enum class Precision : uint8_t { kF32, kBF16, kInt16 };
+
+std::string_view format_as(Precision precision);
+
+// Totals over all runs, for one kernel at one shape.
+struct KernelProfile {
+  std::string kernel;
+  int64_t calls = 0;
+  double bytes = 0;
+  double operations = 0;
+  double seconds = 0;
+};
+
+// A compiled graph. It must not outlive its backend, which runs one program at a time.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  // Allocates nothing after its first call. Results can be read when it returns.
+  virtual void run() = 0;
+  // The memory that temporaries take. Programs share it, so the largest one counts.
+  virtual int64_t working_bytes() const = 0;
+  // Multiplications and additions in the last run's products and attention.
+  virtual double operations() const = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string id() const = 0;  // As `--device` spells it.
+  virtual std::string description() const = 0;
+  virtual Precision precision() const = 0;
+  virtual int64_t available_bytes() const = 0;
+
+  // Filled with zeros.
+  virtual Tensor allocate(const TensorType& type) = 0;
+  // `bytes` may be shorter than the tensor.
+  virtual void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) = 0;
+  virtual void read_bytes(const Tensor& tensor, std::span<std::byte> bytes) = 0;
+
+  virtual std::unique_ptr<Program> compile(Graph graph) = 0;
+
+  // The device's limits, measured now. Zero for a device that has no speed worth stating.
+  virtual double measure_operations_per_second() { return 0; }  // At this precision; some tens of milliseconds.
+  virtual double measure_bytes_per_second() { return 0; }       // Reading memory; under a second.
+  // Empty unless the backend was opened for profiling.
+  virtual std::vector<KernelProfile> profile() const { return {}; }
+
+  template <class Range>
+  void write(const Tensor& tensor, const Range& values) {
+    write_bytes(tensor, std::as_bytes(std::span(values)));
+  }
+
+  template <class T = float>
+  std::vector<T> read(const Tensor& tensor) {
+    std::vector<T> values(tensor.type.bytes() / sizeof(T));
+    read_bytes(tensor, std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+};
+
+}  // namespace treadle

@@ -1,0 +1,29 @@
+#include "layers/scope.h"
+
+#include <utility>
+
+namespace treadle {
+
+Scope Scope::operator/(std::string_view name) const {
+  Scope inner = *this;
+  inner.prefix_.append(name).append(".");
+  return inner;
+}
+
+Value Scope::parameter(std::string_view name, Shape shape, Role role) const {
+  return bindings_->parameter({prefix_ + std::string(name), std::move(shape), role});
+}
+
+Value Scope::cache(std::string_view name, int64_t width) const {
+  return bindings_->cache ? bindings_->cache(prefix_ + std::string(name), width) : Value{};
+}
+
+void Scope::for_each_layer(int64_t count, const std::function<void(const Scope&)>& layer) const {
+  for (int index = 0; index < count; ++index) {
+    graph_->set_layer(index);
+    layer(*this / std::to_string(index));
+  }
+  graph_->set_layer(kNoLayer);
+}
+
+}  // namespace treadle
