@@ -68,6 +68,7 @@ struct BpeRules {
 
   std::vector<AddedToken> added_tokens;
   NormalForm normal_form = NormalForm::kNone;
+  bool signs_spaces = false;    // each becomes kSpaceSign
   bool prepends_space = false;  // to every stretch between added tokens, whatever it starts with
   SpacePrefix space_prefix = SpacePrefix::kNone;
   std::vector<SplitRule> splits;     // each cuts the results of the one before
@@ -75,6 +76,8 @@ struct BpeRules {
   std::vector<Merge> merges;         // by rank
 };
 
+// SentencePiece's sign for a space.
+inline constexpr std::string_view kSpaceSign = "\u2581";
 inline constexpr std::string_view kEndOfText = "<|endoftext|>";
 inline constexpr std::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";

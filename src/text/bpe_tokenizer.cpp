@@ -22,7 +22,8 @@ namespace {
 std::vector<SplitRule> effective_splits(const BpeRules& rules) {
   if (rules.alphabet == Alphabet::kBytes || !rules.splits.empty() || rules.prefers_whole_words) return rules.splits;
   const bool stays_inside_words = std::ranges::none_of(rules.pieces, [](const Piece& piece) {
-    return piece.bytes.find(' ', piece.bytes.find_first_not_of(' ')) != std::string::npos;
+    return piece.kind == PieceKind::kText &&
+           piece.bytes.find(' ', piece.bytes.find_first_not_of(' ')) != std::string::npos;
   });
   if (!stays_inside_words) return {};
   return {{" +[^ ]*"}};
@@ -74,11 +75,7 @@ class BpeTokenizer final : public Tokenizer {
       normalized_tokens_.split(normalized, specials, tokens, [&](std::string_view stretch, bool is_first) {
         const bool wants_space = raw_is_first && is_first ? rules_.space_prefix != SpacePrefix::kNone && !continues
                                                           : rules_.space_prefix == SpacePrefix::kEvery;
-        if (wants_space && stretch[0] != ' ') {
-          splitter_.for_each_word(' ' + std::string(stretch), append_word);
-        } else {
-          splitter_.for_each_word(stretch, append_word);
-        }
+        splitter_.for_each_word(with_plain_spaces(stretch, wants_space), append_word);
       });
     });
     return_memory(std::move(memory));
@@ -107,11 +104,17 @@ class BpeTokenizer final : public Tokenizer {
  private:
   bool has(Token token) const { return token >= 0 && token < vocab_size(); }
 
-  // SentencePiece cannot tell its sign for a space from a space. Here both are a space, as they are in the pieces.
   std::string normalize(std::string_view text, bool prepends_space) const {
     std::string result = to_normal_form(text, rules_.normal_form);
-    if (rules_.alphabet == Alphabet::kCharacters) result = replace_all(result, kSpaceSign, " ");
-    if (prepends_space) result.insert(0, 1, ' ');
+    if (rules_.signs_spaces) result = replace_all(result, " ", kSpaceSign);
+    if (prepends_space) result.insert(0, kSpaceSign);
+    return result;
+  }
+
+  // SentencePiece cannot tell its sign for a space from a space. From here on both are a space, as in the pieces.
+  std::string with_plain_spaces(std::string_view text, bool wants_first_space) const {
+    std::string result = rules_.alphabet == Alphabet::kBytes ? std::string(text) : replace_all(text, kSpaceSign, " ");
+    if (wants_first_space && result[0] != ' ') result.insert(0, 1, ' ');
     return result;
   }
 

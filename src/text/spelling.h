@@ -8,9 +8,6 @@
 
 namespace treadle {
 
-// SentencePiece's sign for a space, U+2581.
-inline constexpr std::string_view kSpaceSign = "\u2581";
-
 std::string spell(const Piece& piece, Alphabet alphabet);
 
 // A spelling that no text could produce gives a reserved piece.

@@ -23,41 +23,55 @@ std::string describe(int error) {
   return reinterpret_cast<const char*>(message.data());
 }
 
-std::string to_pcre2_dialect(std::string_view pattern) {
-  constexpr std::string_view kDifferentEscapes = "bBhHKvVwW";
+// Null, with `error` set, if `source` is not valid.
+Code try_to_compile(std::string_view source, int& error) {
+  // Without PCRE2_ALT_EXTENDED_CLASS, "&&" in a class is silently two ampersands and not an intersection.
+  constexpr uint32_t kOptions =
+      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C;
+  PCRE2_SIZE offset = 0;
+  return {pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(), kOptions, &error, &offset, nullptr),
+          pcre2_code_free};
+}
+
+// `rest` starts with a backslash and a letter. Returns their translation, and takes what it translated off `rest`.
+std::string translate_escape(std::string_view& rest) {
+  std::string escape(rest.substr(0, 2));
+  rest.remove_prefix(2);
+  require(std::string_view("bBhHKvVwW").find(escape[1]) == std::string_view::npos,
+          "{} is not supported in a split pattern", escape);
+  // PCRE2's own \s also takes U+180E.
+  if (escape == "\\s") return "\\p{White_Space}";
+  if (escape == "\\S") return "\\P{White_Space}";
+  // PCRE2's \p{Han} also takes the punctuation used with that script.
+  if (const size_t close = rest.find('}'); (escape == "\\p" || escape == "\\P") && close != std::string_view::npos) {
+    std::string script = escape + "{sc:" + std::string(rest.substr(1, close));
+    if (int error = 0; try_to_compile(script, error)) {
+      rest.remove_prefix(close + 1);
+      return script;
+    }
+  }
+  return escape;
+}
+
+std::string to_pcre2_dialect(std::string_view rest) {
   std::string result;
-  for (size_t at = 0; at < pattern.size(); ++at) {
-    const std::string_view rest = pattern.substr(at);
-    if (rest.size() < 2 || rest[0] != '\\') {
-      // Oniguruma repeats "{1,3}+", where PCRE2 makes it possessive.
-      require(!(rest[0] >= '0' && rest[0] <= '9' && rest.substr(1).starts_with("}+")),
-              "\"+\" after a counted repeat is not supported, in the split pattern {}", pattern);
-      result += rest[0];
+  while (!rest.empty()) {
+    if (rest.size() >= 2 && rest[0] == '\\') {
+      result += translate_escape(rest);
       continue;
     }
-    const char letter = pattern[++at];
-    require(kDifferentEscapes.find(letter) == std::string_view::npos, "\\{} is not supported, in the split pattern {}",
-            letter, pattern);
-    // PCRE2's own \s also takes U+180E.
-    if (letter == 's' || letter == 'S') {
-      result += letter == 's' ? "\\p{White_Space}" : "\\P{White_Space}";
-    } else {
-      result += rest.substr(0, 2);
-    }
+    // Oniguruma repeats "{1,3}+", where PCRE2 makes it possessive.
+    require(rest[0] < '0' || rest[0] > '9' || !rest.substr(1).starts_with("}+"),
+            "\"+\" after a counted repeat is not supported in a split pattern");
+    result += rest[0];
+    rest.remove_prefix(1);
   }
   return result;
 }
 
 Code compile(std::string_view pattern) {
-  // Without PCRE2_ALT_EXTENDED_CLASS, "&&" in a class is silently two ampersands and not an intersection.
-  constexpr uint32_t kOptions =
-      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C;
-  const std::string source = to_pcre2_dialect(pattern);
   int error = 0;
-  PCRE2_SIZE offset = 0;
-  Code code(
-      pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(), kOptions, &error, &offset, nullptr),
-      pcre2_code_free);
+  Code code = try_to_compile(to_pcre2_dialect(pattern), error);
   if (!code) fail("the split pattern {} is not valid: {}", pattern, describe(error));
   uint32_t matches_empty = 0;
   pcre2_pattern_info(code.get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);

@@ -109,7 +109,12 @@ void check_llama2c_would_agree(const BpeRules& rules) {
 }  // namespace
 
 BpeRules parse_tokenizer_bin(std::string_view bytes) {
-  BpeRules rules{.alphabet = Alphabet::kCharacters, .bos = kBos, .eos = kEos, .adds_bos = true, .prepends_space = true};
+  BpeRules rules{.alphabet = Alphabet::kCharacters,
+                 .bos = kBos,
+                 .eos = kEos,
+                 .adds_bos = true,
+                 .signs_spaces = true,
+                 .prepends_space = true};
   const auto longest = take<int32_t>(bytes, 0);
   require(longest > 0 && longest <= kLongestPiece,
           "it is not a llama2.c tokenizer.bin, and its name does not end in .json");

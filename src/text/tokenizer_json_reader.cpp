@@ -122,6 +122,7 @@ class Reader {
         require(from != nullptr && text_of(*from) == " " && text_of(step->at("content")) == kSpaceSign,
                 "the normalizer Replace is supported only from a space to \"{}\"", kSpaceSign);
         rules_.alphabet = Alphabet::kCharacters;
+        rules_.signs_spaces = true;
       } else {
         fail("the normalizer {} is not supported", type);
       }
