@@ -73,9 +73,9 @@ int64_t cgroup_cores(const Path& root) {
   int64_t cores = kUnlimited;
   for (const Path& folder : cgroup_folders(root, "cpu")) {
     const std::string both = system_text(folder / "cpu.max").value_or("");  // "150000 100000" or "max 100000"
-    cores = std::min({cores, cores_within(leading_number(both), leading_number(both.substr(both.find(' ') + 1))),
-                      cores_within(system_number(folder / "cpu.cfs_quota_us"),
-                                   system_number(folder / "cpu.cfs_period_us"))});
+    cores = std::min(
+        {cores, cores_within(leading_number(both), leading_number(both.substr(both.find(' ') + 1))),
+         cores_within(system_number(folder / "cpu.cfs_quota_us"), system_number(folder / "cpu.cfs_period_us"))});
   }
   return cores;
 }

@@ -41,7 +41,7 @@ svg { display: block; width: 100% }
 body > figure svg { min-width: 640px }
 text { fill: var(--soft); font-size: 11px }
 polyline { fill: none; stroke: var(--line); stroke-linejoin: round; stroke-linecap: round }
-polyline.raw { opacity: .28 }
+polyline.raw { opacity: .28; stroke-width: 1.25 }
 .mean { stroke-width: 2 }
 .grid { stroke: var(--rule) }
 .axis { stroke: var(--soft) }
@@ -84,7 +84,8 @@ std::vector<Fact> headline_figures(const TrainingHistory& history) {
     figures.push_back({"Validation loss", format_loss(history.validations.back().loss)});
     figures.push_back({"Bits per byte", format_loss(history.validations.back().bits_per_byte)});
   }
-  figures.push_back({"Steps", with_commas(last.step)});
+  figures.push_back(
+      {"Steps", last.step < 100'000 ? with_commas(last.step) : format_count(static_cast<double>(last.step))});
   figures.push_back({"Tokens", format_count(static_cast<double>(last.tokens))});
   if (std::isfinite(last.seconds)) figures.push_back({"Time", format_duration(last.seconds)});
   return figures;

@@ -109,7 +109,7 @@ std::vector<std::string> wrap_to_columns(std::string_view bytes, int columns) {
     if (full) {  // The unfinished word moves down, unless it has the line to itself.
       const size_t space = lines.back().rfind(' ');
       std::string word;
-      if (space != std::string::npos) {
+      if (space != std::string::npos && space > 0) {
         word = lines.back().substr(space + 1);
         lines.back().resize(space);
       }
