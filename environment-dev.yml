@@ -2,15 +2,17 @@
 name: treadle-dev
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   # Linters
   - clang-tools=22.1
-  - ruff
-  - mypy
-  - shellcheck
+  - clang-22=22.1  # Has the built-in headers that clang-tidy needs.
+  - ruff=0.16
+  - mypy=1.20
+  - shellcheck=0.11
   # Tests and their oracles
   - python=3.13
-  - pytest
+  - pytest=9
   - numpy
   - pytorch-cpu
   - safetensors

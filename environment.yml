@@ -2,6 +2,7 @@
 name: treadle
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - gxx=15
   - sysroot_linux-64=2.28
@@ -9,7 +10,8 @@ dependencies:
   - ninja
   - ccache
   - pkg-config
-  - libhwy=1.4
+  - python=3.13  # Writes the sample text.
+  - libhwy>=1.3,<1.5  # Arm has only 1.3.
   - nlohmann_json=3.12
   - cli11=2.7
   - fmt=12
