@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <tuple>
 
 #include "core/error.h"
@@ -27,7 +26,7 @@ template <class Number>
 Number take(std::string_view& bytes, Token id) {
   Number number{};
   require(bytes.size() >= sizeof(number), "it is cut short in token {}", id);
-  std::memcpy(&number, bytes.data(), sizeof(number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof(number));
   bytes.remove_prefix(sizeof(number));
   return number;
 }
