@@ -33,10 +33,13 @@ class Architecture {
   // In the order that forward() asks for them.
   std::vector<Parameter> parameters() const;
   int64_t parameter_count() const;
+  // What the caches of a sequence grow by with each token.
+  int64_t cache_bytes_per_token() const;
 };
 
 // From the contents of a config.json. `origin` names it in errors.
 std::shared_ptr<const Architecture> make_architecture(const Json& config, std::string_view origin);
+std::shared_ptr<const Architecture> read_architecture(const Path& config_file);
 
 struct SizeRequest {
   int64_t parameters;  // In all; the result is near it.

@@ -1,23 +1,34 @@
 // A model as files hold it.
 #pragma once
 
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "core/host_tensor.h"
-#include "models/architecture.h"
+#include "models/file_layout.h"
 #include "text/tokenizer.h"
 
 namespace treadle {
 
-// By parameter name, with each parameter's shape, in any floating-point encoding.
-using Weights = std::map<std::string, HostTensor>;
-
 struct Model {
   std::shared_ptr<const Architecture> architecture;
   Weights weights;
-  std::shared_ptr<const Tokenizer> tokenizer;  // Null if the files have none.
+  FileLayout layout = hugging_face_layout;     // Of the files that it came from.
+  std::vector<Token> end_tokens;               // Those that its configuration names.
+  std::shared_ptr<const Tokenizer> tokenizer;  // Null if the files have none that works.
+  std::string tokenizer_problem;               // Why it is null.
+
+  const Tokenizer& require_tokenizer() const;
 };
+
+// `path` is a Hugging Face folder, which a run folder is too, or a llama2.c .bin file. The weights stay mapped.
+// `tokenizer` replaces the model's own, and unlike that one it has to work.
+Model load_model(const Path& path, const std::optional<Path>& tokenizer = {});
+
+// The tokenizer that load_model() would find, without the model.
+std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& path);
+
+// Weights that keep activations near 1 and depend only on the seed, for measuring and testing.
+Weights random_weights(const Architecture& architecture, uint64_t seed);
 
 }  // namespace treadle

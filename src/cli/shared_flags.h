@@ -1,0 +1,33 @@
+// Groups of flags that several commands have.
+#pragma once
+
+#include "cli/flags.h"
+#include "data/sources.h"
+#include "models/model.h"
+
+namespace treadle {
+
+// -m and --tokenizer.
+struct ModelFlags {
+  std::optional<Path> path;
+  std::optional<Path> tokenizer;
+
+  void declare(Flags& flags);
+  // Throws if -m was not given.
+  Model load() const;
+};
+
+// -p or -f.
+struct PromptFlags {
+  std::optional<std::string> prompt;
+  std::optional<Path> file;
+
+  void declare(Flags& flags);
+  // Empty if neither was given.
+  std::string read() const;
+};
+
+// --data, --text-field and --document-separator.
+void declare_data_flags(Flags& flags, SourceOptions& options);
+
+}  // namespace treadle
