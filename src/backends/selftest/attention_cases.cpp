@@ -1,0 +1,115 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "backends/selftest/batches.h"
+#include "backends/selftest/table.h"
+#include "ops/attention.h"
+#include "ops/paged_cache.h"
+
+namespace treadle::cases {
+namespace {
+
+constexpr int64_t kPadding = 5;
+
+struct Heads {
+  int64_t heads = 2;
+  int64_t kv_heads = 1;
+  int64_t key_dim = 6;
+  int64_t value_dim = key_dim;
+  bool causal = true;
+  int64_t window = 0;
+  float soft_cap = 0;
+  float score_deviation = 1;
+
+  Attention form() const {
+    return {heads, kv_heads, score_deviation / std::sqrt(static_cast<float>(key_dim)), causal, window, soft_cap};
+  }
+
+  std::string name(std::string_view kind) const {
+    std::string text = fmt::format("attention/{}/{}on{}/{}to{}", kind, heads, kv_heads, key_dim, value_dim);
+    if (!causal) text += "/both_ways";
+    if (window > 0) text += fmt::format("/window{}", window);
+    if (soft_cap > 0) text += "/capped";
+    if (score_deviation > 1) text += "/large_scores";
+    return text;
+  }
+};
+
+// A score's absolute error is its probability's relative error, so errors grow with the scores.
+void add_packed(Table& table, std::string_view kind, const Heads& h, const std::vector<int32_t>& lengths,
+                int64_t padding = kPadding) {
+  const auto build = [=](Builder& builder) {
+    const PackedBatch batch = packed_batch(builder, lengths, padding);
+    const Value q = builder.parameter({batch.tokens, h.heads * h.key_dim});
+    const Value k = builder.parameter({batch.tokens, h.kv_heads * h.key_dim});
+    const Value v = builder.parameter({batch.tokens, h.kv_heads * h.value_dim});
+    for (const Value output : trace(h.form(), {q, k, v, batch.sequences})) builder.result(output);
+  };
+  table.push_back({h.name(kind), build, h.score_deviation});
+}
+
+void add_paged(Table& table, std::string_view kind, const Heads& h, const std::vector<Continuation>& continuations,
+               int64_t padding = kPadding) {
+  const auto build = [=](Builder& builder) {
+    const PagedBatch batch = paged_batch(builder, continuations, padding);
+    const auto written_cache = [&](int64_t width) {
+      const Value cache = builder.state({batch.cache_rows, width});
+      write_cache(cache, builder.input({batch.tokens, width}), batch.sequences, batch.page_table);
+      return cache;
+    };
+    const Value q = builder.input({batch.tokens, h.heads * h.key_dim});
+    const Value k = written_cache(h.kv_heads * h.key_dim);
+    const Value v = written_cache(h.kv_heads * h.value_dim);
+    builder.result(attention(h.form(), q, k, v, batch.sequences, batch.page_table));
+  };
+  table.push_back({h.name(kind), build, h.score_deviation});
+}
+
+void add_head_sizes(Table& table) {
+  for (const Heads& h : {Heads{3, 3, 1}, Heads{6, 2, 6}, Heads{4, 2, 16}, Heads{2, 2, 48}, Heads{3, 1, 64},
+                         Heads{1, 1, 80}, Heads{2, 1, 128}, Heads{2, 2, 24, 7}, Heads{2, 1, 16, 80}}) {
+    add_packed(table, "sizes", h, {3, 67, 18});
+    add_paged(table, "paged_sizes", h, {{70, 1}, {60, 9}});
+  }
+}
+
+void add_masks(Table& table) {
+  const std::vector<int32_t> lengths = {63, 1, 200, 64, 3, 130, 65};
+  const std::vector<Continuation> mixed = {{0, 1}, {63, 1}, {0, 65}, {127, 1}, {100, 70}, {200, 3}};
+  for (const int64_t window : {0, 1, 40, 64}) {
+    add_packed(table, "packed", {.window = window}, lengths);
+    add_packed(table, "packed", {.heads = 1, .causal = false, .window = window}, lengths);
+    add_paged(table, "paged_mixed", {.window = window}, mixed);
+  }
+  add_paged(table, "paged_mixed", {.causal = false, .window = 40}, mixed);
+  add_packed(table, "one_token", {}, {1}, 0);
+  // Too few sequences and key-value heads to give each thread its own.
+  add_packed(table, "long", {.key_dim = 16}, {330}, 0);
+  add_paged(table, "paged_long", {.heads = 4, .key_dim = 16}, {{1100, 1}}, 0);
+}
+
+void add_scores(Table& table) {
+  for (const Heads& h : {Heads{.soft_cap = 1.5}, Heads{.causal = false, .window = 40, .soft_cap = 50},
+                         Heads{.score_deviation = 30}, Heads{.soft_cap = 20, .score_deviation = 30}}) {
+    add_packed(table, "scores", h, {130, 7});
+    add_paged(table, "paged_scores", h, {{130, 1}, {50, 20}});
+  }
+}
+
+}  // namespace
+
+void add_attention_cases(Table& table) {
+  for (const int64_t width : {1, 33}) {
+    table.push_back({fmt::format("cache_write/{}", width), [width](Builder& builder) {
+                       const PagedBatch batch = paged_batch(builder, {{63, 1}, {0, 64}, {60, 135}}, kPadding);
+                       const Value cache = builder.state({batch.cache_rows, width});
+                       write_cache(cache, builder.input({batch.tokens, width}), batch.sequences, batch.page_table);
+                     }});
+  }
+  add_head_sizes(table);
+  add_masks(table);
+  add_scores(table);
+}
+
+}  // namespace treadle::cases

@@ -1,0 +1,113 @@
+// Operations on each element: formulas and the optimizer's step.
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "backends/selftest/table.h"
+#include "ops/adamw.h"
+#include "ops/pointwise.h"
+
+namespace treadle::cases {
+namespace {
+
+constexpr std::array<int64_t, 4> kSizes = {1, 7, 1000, 70001};
+
+void add_opcodes(Table& table) {
+  using enum Opcode;
+  for (const auto& [name, opcode] :
+       {std::pair("add", kAdd), std::pair("subtract", kSubtract), std::pair("multiply", kMultiply),
+        std::pair("divide", kDivide), std::pair("minimum", kMinimum), std::pair("less", kLess)}) {
+    table.push_back({fmt::format("pointwise/{}", name), [opcode](Builder& builder) {
+                       // The grids keep b away from zero and from a, where some of these have no derivative.
+                       const Value a = builder.parameter({3, 35}, on_grid(2, 1));
+                       builder.result(pointwise(opcode, a, builder.parameter({3, 35}, on_grid(2, 1, 0.5))));
+                       builder.result(pointwise(opcode, a, 1));
+                     }});
+  }
+  table.push_back(
+      {"pointwise/sqrt", [](Builder& builder) { builder.result(sqrt(builder.parameter({3, 35}, positive()))); }});
+  for (const float deviation : {2.0F, 100.0F}) {
+    table.push_back({fmt::format("pointwise/sigmoid/{}", deviation), [deviation](Builder& builder) {
+                       builder.result(sigmoid(builder.parameter({1000}, normal(deviation))));
+                     }});
+  }
+}
+
+void add_broadcasts(Table& table) {
+  for (const Shape& shape : {Shape{1, 7}, Shape{100, 1}, Shape{13, 64}, Shape{300, 7}, Shape{5, 2100}}) {
+    table.push_back({fmt::format("pointwise/broadcast/{}x{}", shape[0], shape[1]), [shape](Builder& builder) {
+                       const Value x = builder.parameter(shape, positive());
+                       const Value row = builder.parameter({shape[1]}, positive());
+                       const Value number = builder.parameter({}, positive());
+                       builder.result((number + row * x) / row * number);
+                       builder.set_seed(positive());  // The gradient of a number is one sum, which must not cancel.
+                     }});
+  }
+  for (const DType dtype : kConstantTypes) {
+    table.push_back({fmt::format("pointwise/{}_constants", format_as(dtype)), [dtype](Builder& builder) {
+                       Value x = builder.parameter({7, 35});
+                       for (const Shape& shape : {Shape{7, 35}, Shape{35}, Shape{}}) {
+                         x = x * builder.constant(shape, dtype) + 1;
+                       }
+                       builder.result(x);
+                     }});
+  }
+}
+
+void add_formulas(Table& table, int64_t size) {
+  const auto add = [&](std::string_view kind, void (*build)(Builder&, const Shape&)) {
+    table.push_back({fmt::format("pointwise/{}/{}", kind, size), [=](Builder& builder) { build(builder, {size}); }});
+  };
+  add("several_outputs", [](Builder& builder, const Shape& shape) {
+    const Value gate = silu(builder.parameter(shape));
+    const Value gated = gate * builder.parameter(shape);
+    builder.result(gated);
+    builder.result(gate);
+    builder.result(gate);
+  });
+  add("in_place", [](Builder& builder, const Shape& shape) {
+    const Value x = builder.state(shape);
+    const Value before = x * 2;
+    accumulate(x, builder.input(shape));
+    builder.result(before * x);
+  });
+  add("swap", [](Builder& builder, const Shape& shape) {
+    const Values pair = {builder.state(shape), builder.state(shape)};
+    Pointwise swap{.shape = shape};
+    swap.results = {swap.expression.input(1), swap.expression.input(0)};
+    pair[0].graph->add_into(swap, pair, pair);
+  });
+  add("fill",
+      [](Builder& builder, const Shape& shape) { fill(builder.slice(builder.state({shape[0] + 6}), 3, shape), 2.5); });
+}
+
+// Steps the parts of one weight, gradient, mean and variance that `parts` gives as first elements and sizes.
+void step_parts(Builder& builder, int64_t size, const std::vector<std::pair<int64_t, int64_t>>& parts) {
+  const Values wholes = {builder.state({size}), builder.state({size}), builder.state({size}),
+                         builder.state({size}, positive())};
+  const Values numbers = {builder.input({}, normal(0.01, 0.1)), builder.input({}, normal(0.1, 0.7)),
+                          builder.input({}, normal(0.1, 2)), builder.input({}, normal(0.1, 5))};
+  for (const auto& [first, count] : parts) {
+    Values outputs;
+    for (const Value whole : wholes) outputs.push_back(builder.slice(whole, first, {count}));
+    Values inputs = outputs;
+    inputs.insert(inputs.end(), numbers.begin(), numbers.end());
+    const AdamW step{.beta1 = 0.9, .beta2 = 0.95, .epsilon = 0.05, .weight_decay = first == 0 ? 0.2F : 0};
+    inputs[0].graph->add_into(step, inputs, outputs);
+  }
+}
+
+}  // namespace
+
+void add_element_cases(Table& table) {
+  add_opcodes(table);
+  add_broadcasts(table);
+  for (const int64_t size : kSizes) add_formulas(table, size);
+  for (const int64_t size : kSizes) {
+    table.push_back(
+        {fmt::format("adamw/{}", size), [size](Builder& builder) { step_parts(builder, size, {{0, size}}); }});
+  }
+  table.push_back({"adamw/slices", [](Builder& builder) { step_parts(builder, 1100, {{0, 3}, {3, 35}, {41, 1001}}); }});
+}
+
+}  // namespace treadle::cases
