@@ -94,11 +94,16 @@ void expect_caught(std::string_view filter, const std::function<void(Graph&, Nod
   }
 }
 
-struct ProductWithoutItsLastTerm : MatMul {
+struct ProductWithoutItsLastTerm {
+  static constexpr std::string_view kName = MatMul::kName;
+
+  MatMul whole;
+
+  Types infer(const Types& inputs) const { return whole.infer(inputs); }
   void reference(Inputs inputs, Outputs outputs) const {
     std::vector<Matrix<const double>> shortened(inputs.begin(), inputs.end());
-    --(transpose_a ? shortened[0].rows : shortened[0].columns);
-    MatMul::reference(shortened, outputs);
+    --(whole.transpose_a ? shortened[0].rows : shortened[0].columns);
+    whole.reference(shortened, outputs);
   }
 };
 
