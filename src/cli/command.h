@@ -20,7 +20,7 @@ class Invocation {
   // Opened by the first call.
   Backend& backend();
   int threads() const;
-  // Throws if `path` exists and --force was not given.
+  // Throws if `path` exists, unless it is an empty folder or --force was given.
   void require_writable(const Path& path) const;
   // If --profile was given and the device was used.
   void print_profile() const;

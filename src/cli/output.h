@@ -13,6 +13,8 @@ namespace treadle {
 void print(std::string_view text);
 // One line.
 void remark(std::string_view text);
+// A line that the next one replaces, on a terminal only. Empty text clears it.
+void show_progress(std::string_view text);
 
 // Named results, printed as one JSON object or as a line each.
 class Results {

@@ -1,7 +1,7 @@
 // Groups of flags that several commands have.
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/command.h"
 #include "data/sources.h"
 #include "models/model.h"
 
@@ -16,6 +16,9 @@ struct ModelFlags {
   // Throws if -m was not given.
   Model load() const;
 };
+
+// -c if it was given, with a remark if the model was not made for it. Otherwise `wanted`, within the model's context.
+int64_t choose_context(const Invocation& invocation, const Architecture& architecture, int64_t wanted);
 
 // -p or -f.
 struct PromptFlags {

@@ -8,7 +8,7 @@ namespace treadle {
 
 // What the format fixes.
 inline constexpr double kLlama2cRopeBase = 10000;
-inline constexpr float kLlama2cNormEpsilon = 1e-5F;
+inline constexpr double kLlama2cNormEpsilon = 1e-5;
 
 struct Llama2cHeader {
   int64_t width;

@@ -36,7 +36,8 @@ class Sampler {
     }
   };
 
-  void keep_top_k();
+  // Starts the candidates, from the logits that reach `floor`.
+  void keep_top_k(std::span<const float> logits, float floor);
   void keep_top_p();
   double total_weight() const;
 

@@ -55,7 +55,8 @@ class Session {
 
   void check(const Feed& feed) const;
   void run_chunk(const Chunk& chunk);
-  void grow(const Sequence& sequence);
+  // Returns whether the sequence took new pages.
+  bool grow(const Sequence& sequence);
   Pass& pass_for(int64_t tokens, int64_t rows);
 
   Backend& backend_;

@@ -1,0 +1,47 @@
+#include <fmt/format.h>
+
+#include "cli/bench_inference.h"
+#include "cli/shared_flags.h"
+
+namespace treadle {
+namespace {
+
+class BenchCommand final : public Command {
+ public:
+  void declare(Flags& flags) override {
+    model_.declare(flags);
+    flags.text("--config", "FILE", config_, "A config.json to measure with random weights, instead of -m");
+    inference_.declare(flags);
+  }
+
+  void run(Invocation& invocation) override {
+    require(!model_.path || !config_, "give either -m or --config, not both");
+    Model model;
+    if (model_.path) model = model_.load();
+    if (config_) model.architecture = read_architecture(*config_);
+
+    Backend& backend = invocation.backend();
+    const DeviceLimits limits{backend.measure_operations_per_second(), backend.measure_bytes_per_second()};
+    Results results;
+    results.add("device", backend.id(), fmt::format("{}: {}", backend.id(), backend.description()))
+        .add("precision", std::string(format_as(backend.precision())))
+        .add("peak_gflops", 1e-9 * limits.operations_per_second)
+        .add("memory_gb_per_second", 1e-9 * limits.bytes_per_second);
+    if (model.architecture) {
+      results.add("model", model.architecture->summary());
+      inference_.run(invocation, std::move(model), limits, results);
+    }
+    results.print(invocation.json);
+  }
+
+ private:
+  ModelFlags model_;
+  std::optional<Path> config_;
+  InferenceBench inference_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_bench_command() { return std::make_unique<BenchCommand>(); }
+
+}  // namespace treadle

@@ -1,0 +1,97 @@
+#include "cli/bench_inference.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/random.h"
+#include "core/stopwatch.h"
+#include "generate/session.h"
+
+namespace treadle {
+namespace {
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+// Those that a pass reads whole. Of an embedding that is not also the head it reads only a few rows.
+int64_t weights_read(const Architecture& architecture) {
+  int64_t count = architecture.parameter_count();
+  for (const Parameter& parameter : architecture.parameters()) {
+    if (parameter.role == Role::kHead) count -= f32(parameter.shape).size();  // The embedding is as large.
+  }
+  return count;
+}
+
+void add_share(Results& results, const char* name, double rate, double limit, const char* resource) {
+  if (limit > 0) results.add(name, rate / limit, fmt::format("{:.0f}% of the {}", 100 * rate / limit, resource));
+}
+
+}  // namespace
+
+void InferenceBench::declare(Flags& flags) {
+  constexpr int64_t kMostTokens = 1 << 24;
+  flags.integer("--prompt-tokens", prompt_tokens_, {0, kMostTokens},
+                "Tokens to prefill in each sequence. Default: 512");
+  flags.integer("--gen-tokens", generated_tokens_, {0, kMostTokens}, "Tokens to decode after them. Default: 64");
+  flags.integer("--parallel", sequences_, {1, 4096}, "Sequences that run together. Default: 1");
+  flags.integer("--repetitions", repetitions_, {1, 1000}, "Timed runs, of which the median counts. Default: 3");
+}
+
+void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits& limits, Results& results) const {
+  const int64_t length = prompt_tokens_ + generated_tokens_;
+  require(length > 0, "--prompt-tokens and --gen-tokens cannot both be 0");
+  const Architecture& architecture = *model.architecture;
+  Backend& backend = invocation.backend();
+  const uint64_t seed = invocation.seed.value_or(0);
+  if (model.weights.empty()) {
+    require_memory(backend, architecture.parameter_count() * (sizeof(float) + packed_weight_bytes(backend)),
+                   "the model");
+    model.weights = random_weights(architecture, seed);
+  }
+  Session session(backend, architecture, bind_weights(model.weights),
+                  {.context_length = invocation.context_length.value_or(length), .slots = sequences_});
+  std::vector<Token> tokens(length);
+  for (int64_t i = 0; i < length; ++i) tokens[i] = Random(seed).below(architecture.vocab_size(), i);
+  const auto feed_all = [&](int64_t first, int64_t count) {
+    std::vector<Feed> feeds(sequences_, {std::span(tokens).subspan(first, count)});
+    for (int32_t slot = 0; slot < sequences_; ++slot) feeds[slot].slot = slot;
+    if (count > 0) session.run(feeds);
+  };
+
+  std::vector<double> prefill_seconds;
+  std::vector<double> decode_seconds;
+  double prefill_operations = 0;
+  for (int64_t repetition = 0; repetition <= repetitions_; ++repetition) {  // The first compiles and warms up.
+    show_progress(repetition == 0 ? "warming up" : fmt::format("run {} of {}", repetition, repetitions_));
+    for (int32_t slot = 0; slot < sequences_; ++slot) session.clear(slot);
+    const double operations_before = session.operations();
+    const Stopwatch stopwatch;
+    feed_all(0, prompt_tokens_);
+    const double prefilled = stopwatch.seconds();
+    prefill_operations = session.operations() - operations_before;
+    for (int64_t position = prompt_tokens_; position < length; ++position) feed_all(position, 1);
+    if (repetition == 0) continue;
+    decode_seconds.push_back(stopwatch.seconds() - prefilled);
+    prefill_seconds.push_back(prefilled);
+  }
+  show_progress("");
+
+  if (prompt_tokens_ > 0) {
+    const double seconds = median(prefill_seconds);
+    results.add("prefill_tokens_per_second", sequences_ * prompt_tokens_ / seconds);
+    add_share(results, "prefill_share", prefill_operations / seconds, limits.operations_per_second, "arithmetic");
+  }
+  if (generated_tokens_ > 0) {
+    const double step_seconds = median(decode_seconds) / generated_tokens_;
+    const double cached_tokens = sequences_ * (prompt_tokens_ + generated_tokens_ / 2.0);
+    const double step_bytes = weights_read(architecture) * packed_weight_bytes(backend) +
+                              cached_tokens * architecture.cache_bytes_per_token();
+    results.add("decode_tokens_per_second", sequences_ / step_seconds);
+    add_share(results, "decode_share", step_bytes / step_seconds, limits.bytes_per_second, "memory bandwidth");
+  }
+}
+
+}  // namespace treadle

@@ -1,0 +1,29 @@
+// The speed of prefill and decoding.
+#pragma once
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "models/model.h"
+
+namespace treadle {
+
+// As measured. Zero where a device has no speed worth stating.
+struct DeviceLimits {
+  double operations_per_second;
+  double bytes_per_second;
+};
+
+class InferenceBench {
+ public:
+  void declare(Flags& flags);
+  // A model with no weights gets random ones.
+  void run(Invocation& invocation, Model model, const DeviceLimits& limits, Results& results) const;
+
+ private:
+  int64_t prompt_tokens_ = 512;
+  int64_t generated_tokens_ = 64;
+  int32_t sequences_ = 1;
+  int64_t repetitions_ = 3;
+};
+
+}  // namespace treadle

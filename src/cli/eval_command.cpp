@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "cli/output.h"
+#include "cli/shared_flags.h"
+#include "data/windows.h"
+#include "generate/divergence.h"
+#include "generate/scorer.h"
+
+namespace treadle {
+namespace {
+
+constexpr int64_t kDefaultWindow = 2048;  // Also how many tokens shorter windows are packed to.
+constexpr int64_t kComparedRows = 128;    // Of logits at a time.
+
+// Calls `visit` with the windows, a few at a time.
+void for_each_batch(const Corpus& corpus, int64_t window, std::string_view activity,
+                    const std::function<void(const TokenBatch&)>& visit) {
+  const EvaluationWindows windows(corpus, window);
+  for (int64_t index = 0; index < windows.size();) {
+    show_progress(fmt::format("{} {}%", activity, 100 * index / windows.size()));
+    const int64_t end = std::min(windows.size(), index + std::max<int64_t>(1, kDefaultWindow / window));
+    TokenBatch batch;
+    while (index < end) windows.append(index++, batch);
+    visit(batch);
+  }
+  show_progress("");
+}
+
+// A model whose tokenizer does not load is taken to share the other's.
+bool share_tokens(const Model& model, const Model& other) {
+  if (model.architecture->vocab_size() != other.architecture->vocab_size()) return false;
+  for (Token token = 0; other.tokenizer && token < model.tokenizer->vocab_size(); ++token) {
+    if (!model.tokenizer->is_special(token) && model.tokenizer->piece(token) != other.tokenizer->piece(token))
+      return false;
+  }
+  return true;
+}
+
+class EvalCommand final : public Command {
+ public:
+  void declare(Flags& flags) override {
+    model_.declare(flags);
+    declare_data_flags(flags, data_);
+    flags.text("--against", "PATH", against_, "Also measure how far the predictions are from this model's");
+  }
+
+  void run(Invocation& invocation) override {
+    require(!data_.paths.empty(), "give the text to predict with --data");
+    const Model model = model_.load();
+    const Tokenizer& tokenizer = model.require_tokenizer();
+    const std::optional<Model> original = against_ ? std::optional(load_model(*against_)) : std::nullopt;
+    if (original && !share_tokens(model, *original)) {
+      fail("{} and {} have different vocabularies", model_.path->string(), against_->string());
+    }
+    Backend& backend = invocation.backend();
+    const Sources sources = find_sources(data_);
+    for (const SkippedFile& file : sources.skipped)
+      remark(fmt::format("skipped: {} {}", file.path.string(), file.reason));
+    const Corpus corpus(sources, tokenizer, std::filesystem::temp_directory_path(), {invocation.threads()});
+    const int64_t window = std::min(corpus.size(), choose_context(invocation, *model.architecture, kDefaultWindow));
+
+    Scorer scorer(backend, *model.architecture, bind_weights(model.weights));
+    int64_t tokens = 0;
+    int64_t bytes = 0;
+    double nats = 0;
+    for_each_batch(corpus, window, "scoring", [&](const TokenBatch& batch) {
+      const std::vector<float> losses = scorer.losses(batch);
+      nats = std::accumulate(losses.begin(), losses.end(), nats);
+      require(std::isfinite(nats), "the loss is not finite; the weights of {} are damaged", model_.path->string());
+      tokens += std::ssize(batch.targets) - std::ranges::count(batch.targets, kIgnoredTarget);
+      bytes += target_bytes(batch, tokenizer);
+    });
+    require(tokens > 0, "{} has no token to predict", data_.paths.front().string());
+    Results results;
+    results.add("tokens", tokens)
+        .add("loss", nats / tokens)
+        .add("perplexity", std::exp(nats / tokens))
+        .add("bits_per_byte", nats / std::numbers::ln2 / bytes);
+
+    if (original) {
+      const SessionOptions options{.context_length = window, .chunk_rows = kComparedRows};
+      Session ours(backend, *model.architecture, bind_weights(model.weights), options);
+      Session theirs(backend, *original->architecture, bind_weights(original->weights), options);
+      Divergence divergence;
+      for_each_batch(corpus, window, "comparing",
+                     [&](const TokenBatch& batch) { divergence.add(ours, theirs, batch, kComparedRows); });
+      require(std::isfinite(divergence.kl), "the KL is not finite; the weights of {} are damaged", against_->string());
+      results.add("kl", divergence.kl / tokens)
+          .add("top1_agreement", static_cast<double>(divergence.top1_agreements) / tokens);
+    }
+    results.print(invocation.json);
+  }
+
+ private:
+  ModelFlags model_;
+  SourceOptions data_;
+  std::optional<Path> against_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_eval_command() { return std::make_unique<EvalCommand>(); }
+
+}  // namespace treadle

@@ -1,0 +1,39 @@
+#include "generate/budget.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/units.h"
+
+namespace treadle {
+
+int64_t bucket_for(int64_t count) {
+  return round_up(count, std::max<int64_t>(1, std::bit_floor(static_cast<uint64_t>(count)) / 8));
+}
+
+void require_memory(const Backend& backend, int64_t bytes, std::string_view what) {
+  const int64_t available = backend.available_bytes();
+  require(bytes <= available, "{} needs {} of memory, but {} has {} free; use a smaller model or context (-c)", what,
+          format_bytes(bytes), backend.id(), format_bytes(available));
+}
+
+std::unique_ptr<Program> BudgetedCompiler::compile(Graph graph, int64_t untouched_bytes) {
+  if (!has_constants_) {
+    int64_t bytes = untouched_bytes;
+    for (ValueId id = 0; id < graph.value_count(); ++id) {
+      if (graph[id].constant) bytes += graph[id].type.size() * packed_weight_bytes(*backend_);
+    }
+    require_memory(*backend_, bytes, "the model");
+    has_constants_ = true;
+  }
+  std::unique_ptr<Program> program = backend_->compile(std::move(graph));
+  if (program->working_bytes() > working_bytes_) {
+    require_memory(*backend_, untouched_bytes + program->working_bytes() - working_bytes_, "running the model");
+    working_bytes_ = program->working_bytes();
+  }
+  return program;
+}
+
+}  // namespace treadle

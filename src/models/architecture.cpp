@@ -1,0 +1,103 @@
+#include "models/architecture.h"
+
+#include <fmt/ranges.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "models/llama.h"
+#include "models/llama_sizes.h"
+#include "ops/paged_cache.h"
+
+namespace treadle {
+namespace {
+
+struct Family {
+  std::string_view model_type;  // In config.json.
+  std::shared_ptr<const Architecture> (*make)(const ConfigReader&);
+  std::string_view arch;  // For --arch. Empty if the family has no rule of size.
+  Json (*for_size)(const SizeRequest&);
+};
+
+template <class T>
+std::shared_ptr<const Architecture> make(const ConfigReader& config) {
+  return std::make_shared<T>(config);
+}
+
+constexpr std::array kFamilies = {
+    Family{"llama", make<Llama>, "llama",
+           [](const SizeRequest& size) { return plain_llama_config(llama_for_size(size)); }},
+    Family{"mistral", make<Llama>},
+};
+
+// `what` is the name of `key` in errors.
+const Family& find_family(std::string_view Family::* key, std::string_view what, std::string_view name) {
+  std::vector<std::string_view> known;
+  for (const Family& family : kFamilies) {
+    if ((family.*key).empty()) continue;
+    if (family.*key == name) return family;
+    known.push_back(family.*key);
+  }
+  fail("{} \"{}\" is not implemented; there is {}", what, name, fmt::format("{}", fmt::join(known, " and ")));
+}
+
+// What forward() asks for.
+struct Needs {
+  std::vector<Parameter> parameters;
+  int64_t cache_bytes_per_token = 0;
+};
+
+Needs trace_needs(const Architecture& architecture) {
+  Needs needs;
+  Graph graph;
+  const auto placeholder = [&](const TensorType& type) { return graph.tensor({.type = type}); };
+  const Bindings bindings{.parameter =
+                              [&](const Parameter& parameter) {
+                                needs.parameters.push_back(parameter);
+                                return placeholder(f32(parameter.shape));
+                              },
+                          .cache =
+                              [&](const std::string& /*name*/, int64_t width) {
+                                needs.cache_bytes_per_token += f32({width}).bytes();
+                                return placeholder(f32({kPageTokens, width}));
+                              }};
+  architecture.forward({graph, bindings}, {placeholder(i32({1})), placeholder(i32({1})),
+                                           placeholder(sequence_table_type(1)), placeholder(i32({1, 1}))});
+  return needs;
+}
+
+}  // namespace
+
+std::vector<Parameter> Architecture::parameters() const { return trace_needs(*this).parameters; }
+
+int64_t Architecture::parameter_count() const {
+  int64_t count = 0;
+  for (const Parameter& parameter : parameters()) count += f32(parameter.shape).size();
+  return count;
+}
+
+int64_t Architecture::cache_bytes_per_token() const { return trace_needs(*this).cache_bytes_per_token; }
+
+std::shared_ptr<const Architecture> make_architecture(const Json& config, std::string_view origin) {
+  constexpr int64_t kMostParameters = 10'000'000'000'000;  // Any count of their bytes is then far from overflowing.
+  try {
+    const ConfigReader reader(config);
+    reader.refuse("quantization_config");
+    auto architecture = find_family(&Family::model_type, "model_type", reader.text("model_type")).make(reader);
+    require(architecture->parameter_count() <= kMostParameters, "it describes over ten trillion parameters");
+    return architecture;
+  } catch (const Error& error) {
+    fail("{}: {}", origin, error.what());
+  }
+}
+
+std::shared_ptr<const Architecture> read_architecture(const Path& config_file) {
+  return make_architecture(read_json(config_file), config_file.string());
+}
+
+Json config_for_size(std::string_view name, const SizeRequest& request) {
+  require(request.parameters > 0, "a model's size must be positive");
+  return find_family(&Family::arch, "--arch", name).for_size(request);
+}
+
+}  // namespace treadle

@@ -1,0 +1,120 @@
+#include "models/hugging_face.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "formats/safetensors.h"
+#include "models/config_reader.h"
+
+namespace treadle {
+namespace {
+
+constexpr std::string_view kConfigFile = "config.json";
+constexpr std::string_view kGenerationConfigFile = "generation_config.json";
+constexpr std::string_view kWeightsFile = "model.safetensors";
+constexpr std::string_view kIndexFile = "model.safetensors.index.json";
+constexpr std::string_view kEndTokensKey = "eos_token_id";
+
+std::set<std::string> read_shard_names(const Path& path) {
+  // It has a key for every tensor: too many for the order-keeping Json.
+  const auto index = nlohmann::json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
+  const auto shards = index.find("weight_map");
+  require(shards != index.end() && shards->is_object(), "{} is not JSON with a \"weight_map\"", path.string());
+  std::set<std::string> names;
+  for (const auto& shard : *shards) {
+    require(shard.is_string() && !Path(shard.get<std::string>()).has_parent_path(),
+            "{} names a shard that is not a file beside it", path.string());
+    names.insert(shard.get<std::string>());
+  }
+  return names;
+}
+
+NamedTensors read_tensors(const Path& folder) {
+  if (exists(folder / kWeightsFile)) return read_safetensors(folder / kWeightsFile).tensors;
+  require(exists(folder / kIndexFile), "{} has no {} or {}; weights in other formats are not supported",
+          folder.string(), kWeightsFile, kIndexFile);
+  NamedTensors tensors;
+  for (const std::string& name : read_shard_names(folder / kIndexFile)) {
+    NamedTensors shard = read_safetensors(folder / name).tensors;
+    tensors.merge(shard);
+    if (!shard.empty()) fail("{} has the tensor {} in two shards", folder.string(), shard.begin()->first);
+  }
+  return tensors;
+}
+
+// Some writers also save what can be worked out: RoPE's frequencies, and a tied head's second copy.
+void drop_derived_tensors(const Architecture& architecture, NamedTensors& tensors) {
+  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
+  const std::vector<Parameter> parameters = architecture.parameters();
+  const auto table = std::ranges::find(parameters, Role::kEmbedding, &Parameter::role);
+  const bool tied = std::ranges::count(parameters, Role::kHead, &Parameter::role) == 0;
+  const auto head = tensors.find("lm_head.weight");
+  if (!tied || head == tensors.end()) return;
+  const auto [original, only_copy] = tensors.try_emplace(table->name, head->second);
+  if (only_copy || std::ranges::equal(original->second.bytes(), head->second.bytes())) tensors.erase(head);
+}
+
+void add_end_token(std::vector<Token>& tokens, Token token) {
+  if (token >= 0 && std::ranges::count(tokens, token) == 0) tokens.push_back(token);
+}
+
+std::vector<Token> read_end_tokens(const Path& folder) {
+  std::vector<Token> tokens;
+  for (const Path& path : {folder / kConfigFile, folder / kGenerationConfigFile}) {
+    if (!exists(path)) continue;
+    const Json config = read_json(path);
+    try {
+      for (const Token token : ConfigReader(config).tokens(kEndTokensKey)) add_end_token(tokens, token);
+    } catch (const Error& error) {
+      fail("{}: {}", path.string(), error.what());
+    }
+  }
+  return tokens;
+}
+
+void save(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
+          std::vector<Token> end_tokens, const Path& folder, DType dtype) {
+  constexpr std::array<std::string_view, 3> kTypeNames = {"float32", "bfloat16", "float16"};  // By DType.
+  Json config = architecture.config();
+  config["dtype"] = config["torch_dtype"] = kTypeNames.at(static_cast<size_t>(dtype));  // Newer and older spelling.
+  if (tokenizer != nullptr) {
+    config["bos_token_id"] = tokenizer->bos() ? Json(*tokenizer->bos()) : Json();
+    if (const std::optional<Token> eos = tokenizer->eos()) add_end_token(end_tokens, *eos);
+  }
+  config[kEndTokensKey] = end_tokens.empty() ? Json() : end_tokens.size() == 1 ? Json(end_tokens[0]) : Json(end_tokens);
+
+  std::vector<NamedType> entries;
+  for (const Parameter& parameter : architecture.parameters()) {
+    entries.push_back({parameter.name, {dtype, parameter.shape}});
+  }
+  make_folder(folder);
+  write_safetensors(folder / kWeightsFile, entries, weights, {{"format", "pt"}});
+  if (tokenizer != nullptr) tokenizer->save_hugging_face(folder);
+  write_json(folder / kConfigFile, config);
+}
+
+}  // namespace
+
+Model load_hugging_face(const Path& folder) {
+  require(exists(folder / kConfigFile), "{} is not a model: it has no {}", folder.string(), kConfigFile);
+  const auto architecture = read_architecture(folder / kConfigFile);
+  NamedTensors tensors = read_tensors(folder);
+  drop_derived_tensors(*architecture, tensors);
+  return {.architecture = architecture,
+          .weights = take_weights(*architecture, hugging_face_layout, std::move(tensors), folder.string()),
+          .end_tokens = read_end_tokens(folder)};
+}
+
+void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
+                       const Path& folder, DType dtype) {
+  save(architecture, weights, tokenizer, {}, folder, dtype);
+}
+
+void save_hugging_face(const Model& model, const Path& folder, DType dtype) {
+  const auto weights = [&](const std::string& name) { return model.weights.at(name); };
+  save(*model.architecture, weights, model.tokenizer.get(), model.end_tokens, folder, dtype);
+}
+
+}  // namespace treadle

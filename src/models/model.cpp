@@ -1,0 +1,79 @@
+#include "models/model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/random.h"
+#include "models/hugging_face.h"
+#include "models/llama2c_model.h"
+
+namespace treadle {
+namespace {
+
+struct Format {
+  Model (*load)(const Path&);
+  Path (*tokenizer_path)(const Path&);
+};
+
+Format format_of(const Path& path) {
+  if (is_directory(path)) return {load_hugging_face, [](const Path& folder) { return folder; }};
+  const std::string name = path.string();
+  const bool like_hub_name = std::ranges::count(name, '/') == 1 && path.is_relative() && !exists(path.parent_path());
+  require(exists(path), "there is no model at {}{}", name,
+          like_hub_name ? "; Hub names are not supported, so download the folder and give its path" : "");
+  const MappedFile file(path);
+  require(!file.text().starts_with("GGUF"), "{} is a GGUF file, which is not supported; use a Hugging Face folder",
+          name);
+  require(!file.text().starts_with("PK\3\4") && path.extension() != ".pth" && path.extension() != ".pt",
+          "{} is a PyTorch archive, which is not supported; use a folder with safetensors", name);
+  require(path.extension() != ".safetensors" && path.extension() != ".json",
+          "{} is only a part of a model; give the folder that holds it", name);
+  return {load_llama2c, llama2c_tokenizer_path};
+}
+
+std::shared_ptr<const Tokenizer> load_fitting_tokenizer(const Path& path, const Architecture& architecture) {
+  auto tokenizer = load_tokenizer(path);
+  require(tokenizer->vocab_size() <= architecture.vocab_size(),
+          "the tokenizer in {} has {} tokens, but the model only {}", path.string(), tokenizer->vocab_size(),
+          architecture.vocab_size());
+  return tokenizer;
+}
+
+}  // namespace
+
+const Tokenizer& Model::require_tokenizer() const {
+  require(tokenizer != nullptr, "{}; give a tokenizer with --tokenizer", tokenizer_problem);
+  return *tokenizer;
+}
+
+Model load_model(const Path& path, const std::optional<Path>& tokenizer) {
+  const Format format = format_of(path);
+  Model model = format.load(path);
+  try {
+    model.tokenizer = load_fitting_tokenizer(tokenizer ? *tokenizer : format.tokenizer_path(path), *model.architecture);
+  } catch (const Error& error) {
+    if (tokenizer) throw;
+    model.tokenizer_problem = error.what();
+  }
+  return model;
+}
+
+std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& path) {
+  return load_tokenizer(format_of(path).tokenizer_path(path));
+}
+
+Weights random_weights(const Architecture& architecture, uint64_t seed) {
+  Weights weights;
+  for (const Parameter& parameter : architecture.parameters()) {
+    const Random random = Random(seed).stream(parameter.name);
+    const TensorType type = f32(parameter.shape);
+    const double centre = parameter.role == Role::kGain ? 1 : 0;
+    const double spread = std::sqrt(12.0 / type.columns());  // For a variance of 1 / columns.
+    std::vector<float> values(type.size());
+    for (size_t i = 0; i < values.size(); ++i) values[i] = centre + spread * (random.uniform(i) - 0.5);
+    weights[parameter.name] = HostTensor::from_floats(parameter.shape, std::move(values));
+  }
+  return weights;
+}
+
+}  // namespace treadle
