@@ -17,8 +17,8 @@ std::string overview(std::span<const CommandEntry> commands) {
   return text + "\n`treadle COMMAND --help` lists a command's flags.\n";
 }
 
-// CLI11 would read "[CLR]" as a list and "{}" as an empty one. No argument can hold this, so ending them with it is
-// safe.
+// Ends the arguments that CLI11 would not take as typed: "[CLR]" as a list, "{}" as an empty one, and "--flag=" as
+// having no value. No argument can hold it.
 constexpr char kShield = '\0';
 
 void declare(CLI::App& app, Flag& flag, const char* group) {
@@ -61,7 +61,7 @@ std::unique_ptr<Command> parse_command_line(std::span<const CommandEntry> comman
 
   for (std::string& argument : arguments) {
     if (argument == "-ngl") argument = "--gpu-layers";  // It would be read as -n gl.
-    if (argument.ends_with(']') || argument.ends_with('}')) argument += kShield;
+    if (argument.ends_with(']') || argument.ends_with('}') || argument.ends_with('=')) argument += kShield;
   }
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));

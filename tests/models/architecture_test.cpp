@@ -68,9 +68,9 @@ TEST(ConfigForSize, GivesTheUsualProportions) {
 
 TEST(ConfigForSize, ComesNearAnySize) {
   for (const int64_t vocab_size : {257, 4096, 50257}) {
-    for (double size = 500.0 * vocab_size; size < 1e10; size *= 1.7) {
-      const Json config = config_for_size("llama", {static_cast<int64_t>(size), vocab_size, 256});
-      EXPECT_NEAR(make_architecture(config, "the size")->parameter_count() / size, 1, 0.15) << config;
+    for (int64_t size = 500 * vocab_size; size < 10'000'000'000; size = size * 17 / 10) {
+      const Json config = config_for_size("llama", {size, vocab_size, 256});
+      EXPECT_NEAR(make_architecture(config, "the size")->parameter_count(), size, 0.15 * size) << config;
     }
   }
 }
