@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 
 namespace treadle {
@@ -9,10 +10,11 @@ namespace treadle {
 std::vector<std::string> built_backends() { return {"cpu", "reference"}; }
 
 std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
-  if (options.device == "auto" || options.device == "cpu") return make_reference_backend();
+  if (options.device == "auto" || options.device == "cpu") return make_cpu_backend(options);
   require(options.device == "reference", "there is no device \"{}\" in this build; use auto, {}", options.device,
           fmt::format("{}", fmt::join(built_backends(), " or ")));
-  require(options.precision.value_or(Precision::kF32) == Precision::kF32, "the reference device has only --precision f32");
+  require(options.precision.value_or(Precision::kF32) == Precision::kF32,
+          "the reference device has only --precision f32");
   return make_reference_backend();
 }
 

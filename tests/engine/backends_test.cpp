@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/devices.h"
 #include "engine/outcomes.h"
 #include "engine/random_graphs.h"
@@ -16,7 +17,7 @@ std::vector<DeviceOptions> devices_to_check() {
   std::vector<DeviceOptions> devices;
   for (const std::string& id : built_backends()) {
     if (id == "reference") continue;
-    for (const std::string& instruction_set : std::vector<std::string>{""}) {
+    for (const std::string& instruction_set : cpu_instruction_sets()) {
       for (const Precision precision : {Precision::kF32, Precision::kBF16, Precision::kInt16}) {
         devices.push_back({.device = id, .precision = precision, .instruction_set = instruction_set});
       }

@@ -1,0 +1,77 @@
+// A kernel turns one node into steps. There is no fallback to an operation's reference.
+#pragma once
+
+#include <utility>
+
+#include "backends/cpu/plan.h"
+#include "ops/adamw.h"
+#include "ops/attention.h"
+#include "ops/embedding.h"
+#include "ops/head_loss.h"
+#include "ops/matmul.h"
+#include "ops/paged_cache.h"
+#include "ops/pointwise.h"
+#include "ops/rms_norm.h"
+#include "ops/rope.h"
+#include "ops/sum.h"
+
+namespace treadle::cpu {
+
+void add_kernel(Plan& plan, const Node& node);
+
+void add_steps(Plan& plan, const Node& node, const AdamW& op);
+void add_steps(Plan& plan, const Node& node, const Attention& op);
+void add_steps(Plan& plan, const Node& node, const AttentionGradient& op);
+void add_steps(Plan& plan, const Node& node, const CacheWrite& op);
+void add_steps(Plan& plan, const Node& node, const Embedding& op);
+void add_steps(Plan& plan, const Node& node, const EmbeddingGradient& op);
+void add_steps(Plan& plan, const Node& node, const HeadLoss& op);
+void add_steps(Plan& plan, const Node& node, const HeadLossGradient& op);
+void add_steps(Plan& plan, const Node& node, const MatMul& op);
+void add_steps(Plan& plan, const Node& node, const Pointwise& op);
+void add_steps(Plan& plan, const Node& node, const RmsNorm& op);
+void add_steps(Plan& plan, const Node& node, const RmsNormGradient& op);
+void add_steps(Plan& plan, const Node& node, const Rope& op);
+void add_steps(Plan& plan, const Node& node, const RopeTurns& op);
+void add_steps(Plan& plan, const Node& node, const Sum& op);
+
+// For profiles: "<name> [<rows> x <columns>]".
+std::string kernel_name(std::string_view name, int64_t rows, int64_t columns);
+
+// Adds a step that sums the rows of `partials` in order, into `total` or onto it.
+void add_ordered_sum(Plan& plan, Ref<float> partials, Ref<float> total, bool accumulate);
+
+// A product's right operand, which is packed once if it is a constant.
+class RightRef {
+ public:
+  RightRef(Plan& plan, ValueId id, bool lines_are_rows);
+
+  const Region* region() const { return stored_.region; }
+  bool is_packed() const { return packed_.has_value(); }
+  Right operator*() const;
+
+ private:
+  Ref<float> stored_;
+  bool lines_are_rows_;
+  std::optional<Packed> packed_;
+};
+
+// Hands out a task's scratch memory. With none, it only counts, so one function can both size and carve it.
+class Scratch {
+ public:
+  explicit Scratch(std::byte* memory = nullptr) : memory_(memory) {}
+
+  template <class T = float>
+  T* take(int64_t count) {
+    const int64_t offset = std::exchange(used_, used_ + round_up(count * int64_t{sizeof(T)}, 64));
+    return memory_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_ + offset);
+  }
+  Matrix<float> matrix(int64_t rows, int64_t columns) { return {take(rows * columns), rows, columns}; }
+  int64_t used() const { return used_; }
+
+ private:
+  std::byte* memory_;
+  int64_t used_ = 0;
+};
+
+}  // namespace treadle::cpu

@@ -1,0 +1,106 @@
+// Matrix products on one thread: packing, and blocking for the caches.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "backends/cpu/simd/simd.h"
+#include "core/arithmetic.h"
+
+namespace treadle::cpu {
+
+struct Range {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  int64_t end() const { return first + count; }
+};
+
+// Piece `index` of `total` things cut into pieces of `size`. It is empty past the end.
+inline Range piece(int64_t total, int64_t size, int64_t index) {
+  return {index * size, std::clamp<int64_t>(total - index * size, 0, size)};
+}
+
+// Part `index` of `total` things cut into `parts` nearly equal parts at multiples of `unit`.
+inline Range share(int64_t total, int64_t unit, int64_t parts, int64_t index) {
+  const auto border = [&](int64_t i) { return std::min(total, ceil_div(ceil_div(total, unit) * i, parts) * unit); };
+  return {border(index), border(index + 1) - border(index)};
+}
+
+enum class Side : uint8_t { kLeft, kRight };
+
+// A left operand is packed in parts that start at multiples of this: whole groups, and whole vectors of scales.
+inline constexpr int64_t kLeftUnit = 48;
+
+// An operand as it is stored. Its lines are the result's rows (left) or columns (right), and are summed along the
+// depth.
+struct Operand {
+  Matrix<const float> matrix;
+  bool lines_are_rows;
+
+  int64_t lines() const { return lines_are_rows ? matrix.rows : matrix.columns; }
+  int64_t depth() const { return lines_are_rows ? matrix.columns : matrix.rows; }
+  Operand part(Range line_range, Range depth_range) const {
+    const Range rows = lines_are_rows ? line_range : depth_range;
+    const Range columns = lines_are_rows ? depth_range : line_range;
+    return {matrix.block(rows.first, rows.count, columns.first, columns.count), lines_are_rows};
+  }
+};
+
+// An operand in the form that tiles read. Its depth is cut into nearly equal slabs of at most kMaxSteps words. The cuts
+// depend on nothing else, so a result is the same however its work is shared out.
+struct Packed {
+  Side side;
+  bool from_rows;
+  int64_t lines;
+  int64_t depth;
+  int64_t group_lines;
+  int64_t slab_depth;
+  int64_t slab_steps;  // With padding.
+  std::byte* data = nullptr;
+
+  int64_t slabs() const { return ceil_div(depth, slab_depth); }
+  Range slab(int64_t index) const { return piece(depth, slab_depth, index); }
+  int64_t bytes() const { return slabs() * slab_bytes(); }
+  Packed at(std::byte* memory) const;
+  // From `first_line`, which starts a group, on.
+  Lines view(int64_t slab_index, int64_t first_line) const;
+
+ private:
+  int64_t padded_lines() const { return round_up(lines, side == Side::kLeft ? kLeftUnit : group_lines); }
+  int64_t slab_bytes() const { return padded_lines() * (slab_steps + 1) * int64_t{sizeof(Word)}; }
+};
+
+// The right operand of a product: already packed, or packed a block at a time into the cache that will use it.
+struct Right {
+  Operand stored;
+  std::optional<Packed> packed;
+};
+
+class Products {
+ public:
+  Products(const Simd& simd, Precision precision);
+
+  int64_t panel_columns() const { return panel_columns_; }
+  // The form of an operand, as yet with no memory.
+  Packed form(Side side, bool lines_are_rows, int64_t lines, int64_t depth) const;
+
+  // `part` is one slab of the lines from `first_line` on.
+  void pack_slab(const Operand& part, const Packed& packed, int64_t slab, int64_t first_line) const;
+  // `part` is the whole depth of the lines from `first_line` on.
+  void pack(const Operand& part, const Packed& packed, int64_t first_line) const;
+
+  // How many columns of a right operand of this depth stay in the level-2 cache.
+  int64_t block_columns(int64_t depth) const;
+  int64_t scratch_bytes() const { return 2 * block_bytes_; }
+  // `result` and the addend are just the part for `rows` and `columns`, which start a group and a panel.
+  void multiply(const Packed& left, Range rows, const Right& right, Range columns, const Epilogue& epilogue,
+                Matrix<float> result, std::byte* scratch) const;
+
+ private:
+  const ProductRoutines* routines_;
+  int64_t panel_columns_;
+  int64_t block_bytes_;
+};
+
+}  // namespace treadle::cpu

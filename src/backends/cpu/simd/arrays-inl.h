@@ -1,0 +1,83 @@
+// Arithmetic on arrays.
+#if defined(TREADLE_SIMD_ARRAYS) == defined(HWY_TARGET_TOGGLE)
+#ifdef TREADLE_SIMD_ARRAYS
+#undef TREADLE_SIMD_ARRAYS
+#else
+#define TREADLE_SIMD_ARRAYS
+#endif
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace treadle::cpu::HWY_NAMESPACE {
+
+inline void apply(Opcode opcode, const float* a, const float* b, float* out, int64_t count) {
+  const auto unary = [=](auto function) HWY_ATTR {
+    for_each_vector(count, [=](auto at) HWY_ATTR { at.store(function(at.load(a)), out); });
+  };
+  const auto binary = [=](auto function) HWY_ATTR {
+    for_each_vector(count, [=](auto at) HWY_ATTR { at.store(function(at.load(a), at.load(b)), out); });
+  };
+  switch (opcode) {
+    case Opcode::kAdd:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::Add(x, y); });
+    case Opcode::kSubtract:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::Sub(x, y); });
+    case Opcode::kMultiply:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::Mul(x, y); });
+    case Opcode::kDivide:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::Div(x, y); });
+    case Opcode::kMinimum:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElse(hn::Lt(y, x), y, x); });
+    case Opcode::kLess:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElseZero(hn::Lt(x, y), splat(1)); });
+    case Opcode::kSigmoid:
+      return unary([](Floats x) HWY_ATTR { return sigmoid(x); });
+    case Opcode::kSqrt:
+      return unary([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
+    case Opcode::kInput:
+    case Opcode::kConstant:
+      break;
+  }
+}
+
+inline void dot_rows(Matrix<const float> rows, const float* x, float scale, float* out) {
+  for (int64_t row = 0; row < rows.rows; ++row) out[row] = scale * dot(rows.row(row), x, rows.columns);
+}
+
+inline void scale(const float* x, float factor, float* out, int64_t count) {
+  for_each_vector(count, [=](auto at) HWY_ATTR { at.store(hn::Mul(at.load(x), splat(factor)), out); });
+}
+
+inline void narrow_to_bf16(const float* x, uint16_t* out, int64_t count) {
+  const hn::Rebind<hwy::bfloat16_t, decltype(kFloats)> narrow;
+  const hn::RebindToUnsigned<decltype(narrow)> bits;
+  for_each_vector(count,
+                  [=](auto at) HWY_ATTR { at.store(hn::BitCast(bits, hn::DemoteTo(narrow, at.load(x))), bits, out); });
+}
+
+inline void scale_bf16(const uint16_t* x, float factor, float* out, int64_t count) {
+  const hn::Rebind<uint16_t, decltype(kFloats)> bits;
+  for_each_vector(count, [=](auto at) HWY_ATTR {
+    const Floats wide = hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kWords, at.load(bits, x))));
+    at.store(hn::Mul(wide, splat(factor)), out);
+  });
+}
+
+inline Exponentials exponentiate(float* x, int64_t count, float floor) {
+  const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
+  const auto include = [=](auto at, Floats most) HWY_ATTR { return hn::Max(most, at.padded(at.load(x), floor)); };
+  const float largest = hn::ReduceMax(kFloats, fold_vectors(count, splat(floor), include, larger));
+  Floats sum = splat(0);
+  for_each_vector(count, [&sum, x, largest](auto at) HWY_ATTR {
+    const Floats value = exp(hn::Sub(at.load(x), splat(largest)));
+    at.store(value, x);
+    sum = hn::Add(sum, at.padded(value, 0));
+  });
+  return {largest, hn::ReduceSum(kFloats, sum)};
+}
+
+}  // namespace treadle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
