@@ -27,14 +27,10 @@ find_package(utf8proc REQUIRED)
 # Every source file in src/<folder> becomes the library treadle_<folder>, linked to the remaining arguments.
 function(treadle_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
-  if(NOT sources)
-    add_library(treadle_${folder} INTERFACE)
-    target_link_libraries(treadle_${folder} INTERFACE ${ARGN})
-    return()
-  endif()
   add_library(treadle_${folder} STATIC ${sources})
   target_include_directories(treadle_${folder} PUBLIC src)
   target_link_libraries(treadle_${folder} PUBLIC ${ARGN})
+  set_target_properties(treadle_${folder} PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 endfunction()
 
 # Imports point one way: a library may use only those above it.
@@ -53,11 +49,14 @@ treadle_library(generate treadle_models)
 treadle_library(train treadle_generate treadle_passes treadle_data treadle_report)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-if(cli_sources)
-  add_executable(treadle ${cli_sources})
-  target_compile_definitions(treadle PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(treadle PRIVATE treadle_train treadle_backends CLI11::CLI11)
-endif()
+add_executable(treadle ${cli_sources})
+target_compile_definitions(treadle PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(treadle PRIVATE treadle_train treadle_backends CLI11::CLI11)
+
+# Most compile time goes to the same headers and templates, so -DCMAKE_UNITY_BUILD=ON joins files. These two stay apart:
+# one includes itself for each instruction set, and the other runs once and is mostly the parser's templates.
+set_source_files_properties(src/backends/cpu/simd/simd.cpp src/cli/command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(TREADLE_BUILD_TESTS)
   enable_testing()

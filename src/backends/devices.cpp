@@ -18,11 +18,4 @@ std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
   return make_reference_backend();
 }
 
-Precision parse_precision(std::string_view name) {
-  for (const Precision precision : {Precision::kF32, Precision::kBF16, Precision::kInt16}) {
-    if (name == format_as(precision)) return precision;
-  }
-  fail("no device in this build has --precision {}; use f32, bf16 or int16", name);
-}
-
 }  // namespace treadle

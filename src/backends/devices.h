@@ -24,6 +24,4 @@ std::vector<std::string> built_backends();
 // A device that is missing is an error, never a fallback.
 std::unique_ptr<Backend> open_device(const DeviceOptions& options);
 
-Precision parse_precision(std::string_view name);
-
 }  // namespace treadle

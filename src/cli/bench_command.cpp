@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/bench_inference.h"
+#include "cli/bench_training.h"
 #include "cli/shared_flags.h"
 
 namespace treadle {
@@ -12,24 +13,32 @@ class BenchCommand final : public Command {
     model_.declare(flags);
     flags.text("--config", "FILE", config_, "A config.json to measure with random weights, instead of -m");
     inference_.declare(flags);
+    flags.toggle("--train", train_, "Measure training instead of inference");
+    training_.declare(flags);
   }
 
   void run(Invocation& invocation) override {
     require(!model_.path || !config_, "give either -m or --config, not both");
+    require(!train_ || model_.path || config_, "--train needs a model: give -m or --config");
     Model model;
     if (model_.path) model = model_.load();
     if (config_) model.architecture = read_architecture(*config_);
 
     Backend& backend = invocation.backend();
-    const DeviceLimits limits{backend.measure_operations_per_second(), backend.measure_bytes_per_second()};
+    // Training does not use the bandwidth, and measuring that takes more memory than a small model does.
+    const DeviceLimits limits{backend.measure_operations_per_second(), train_ ? 0 : backend.measure_bytes_per_second()};
     Results results;
     results.add("device", backend.id(), fmt::format("{}: {}", backend.id(), backend.description()))
         .add("precision", std::string(format_as(backend.precision())))
-        .add("peak_gflops", 1e-9 * limits.operations_per_second)
-        .add("memory_gb_per_second", 1e-9 * limits.bytes_per_second);
+        .add("peak_gflops", 1e-9 * limits.operations_per_second);
+    if (!train_) results.add("memory_gb_per_second", 1e-9 * limits.bytes_per_second);
     if (model.architecture) {
       results.add("model", model.architecture->summary());
-      inference_.run(invocation, std::move(model), limits, results);
+      if (train_) {
+        training_.run(invocation, model, limits, results);
+      } else {
+        inference_.run(invocation, std::move(model), limits, results);
+      }
     }
     results.print(invocation.json);
   }
@@ -37,7 +46,9 @@ class BenchCommand final : public Command {
  private:
   ModelFlags model_;
   std::optional<Path> config_;
+  bool train_ = false;
   InferenceBench inference_;
+  TrainingBench training_;
 };
 
 }  // namespace

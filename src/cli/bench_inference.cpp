@@ -11,11 +11,6 @@
 namespace treadle {
 namespace {
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 // Those that a pass reads whole. Of an embedding that is not also the head it reads only a few rows.
 int64_t weights_read(const Architecture& architecture) {
   int64_t count = architecture.parameter_count();
@@ -23,10 +18,6 @@ int64_t weights_read(const Architecture& architecture) {
     if (parameter.role == Role::kHead) count -= f32(parameter.shape).size();  // The embedding is as large.
   }
   return count;
-}
-
-void add_share(Results& results, const char* name, double rate, double limit, const char* resource) {
-  if (limit > 0) results.add(name, rate / limit, fmt::format("{:.0f}% of the {}", 100 * rate / limit, resource));
 }
 
 }  // namespace

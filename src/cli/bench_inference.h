@@ -1,17 +1,11 @@
 // The speed of prefill and decoding.
 #pragma once
 
+#include "cli/bench_results.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "models/model.h"
 
 namespace treadle {
-
-// As measured. Zero where a device has no speed worth stating.
-struct DeviceLimits {
-  double operations_per_second;
-  double bytes_per_second;
-};
 
 class InferenceBench {
  public:

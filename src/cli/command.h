@@ -31,6 +31,7 @@ class Invocation {
   std::optional<int64_t> context_length;
   bool json = false;
   bool force = false;
+  int exit_status = 0;
 
  private:
   std::unique_ptr<Backend> backend_;
@@ -45,6 +46,7 @@ class Command {
   virtual void run(Invocation& invocation) = 0;
 };
 
+std::unique_ptr<Command> make_train_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_export_command();

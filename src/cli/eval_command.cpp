@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <numeric>
 
 #include "cli/output.h"
 #include "cli/shared_flags.h"
-#include "data/windows.h"
 #include "generate/divergence.h"
-#include "generate/scorer.h"
+#include "train/evaluation.h"
 
 namespace treadle {
 namespace {
@@ -17,18 +14,9 @@ namespace {
 constexpr int64_t kDefaultWindow = 2048;  // Also how many tokens shorter windows are packed to.
 constexpr int64_t kComparedRows = 128;    // Of logits at a time.
 
-// Calls `visit` with the windows, a few at a time.
-void for_each_batch(const Corpus& corpus, int64_t window, std::string_view activity,
-                    const std::function<void(const TokenBatch&)>& visit) {
-  const EvaluationWindows windows(corpus, window);
-  for (int64_t index = 0; index < windows.size();) {
-    show_progress(fmt::format("{} {}%", activity, 100 * index / windows.size()));
-    const int64_t end = std::min(windows.size(), index + std::max<int64_t>(1, kDefaultWindow / window));
-    TokenBatch batch;
-    while (index < end) windows.append(index++, batch);
-    visit(batch);
-  }
-  show_progress("");
+EvaluationOptions windows_for(int64_t window, const char* activity) {
+  const auto progress = [=](double share) { show_progress(fmt::format("{} {:.0f}%", activity, 100 * share)); };
+  return {.window = window, .pass_tokens = kDefaultWindow, .progress = progress};
 }
 
 // A model whose tokenizer does not load is taken to share the other's.
@@ -65,30 +53,25 @@ class EvalCommand final : public Command {
     const int64_t window = std::min(corpus.size(), choose_context(invocation, *model.architecture, kDefaultWindow));
 
     Scorer scorer(backend, *model.architecture, bind_weights(model.weights));
-    int64_t tokens = 0;
-    int64_t bytes = 0;
-    double nats = 0;
-    for_each_batch(corpus, window, "scoring", [&](const TokenBatch& batch) {
-      const std::vector<float> losses = scorer.losses(batch);
-      nats = std::accumulate(losses.begin(), losses.end(), nats);
-      require(std::isfinite(nats), "the loss is not finite; the weights of {} are damaged", model_.path->string());
-      tokens += std::ssize(batch.targets) - std::ranges::count(batch.targets, kIgnoredTarget);
-      bytes += target_bytes(batch, tokenizer);
-    });
+    const Evaluation found = evaluate(scorer, corpus, tokenizer, windows_for(window, "scoring"));
+    show_progress("");
+    require(std::isfinite(found.nats), "the loss is not finite; the weights of {} are damaged", model_.path->string());
+    const int64_t tokens = found.tokens;
     require(tokens > 0, "{} has no token to predict", data_.paths.front().string());
     Results results;
     results.add("tokens", tokens)
-        .add("loss", nats / tokens)
-        .add("perplexity", std::exp(nats / tokens))
-        .add("bits_per_byte", nats / std::numbers::ln2 / bytes);
+        .add("loss", found.loss())
+        .add("perplexity", std::exp(found.loss()))
+        .add("bits_per_byte", found.bits_per_byte());
 
     if (original) {
       const SessionOptions options{.context_length = window, .chunk_rows = kComparedRows};
       Session ours(backend, *model.architecture, bind_weights(model.weights), options);
       Session theirs(backend, *original->architecture, bind_weights(original->weights), options);
       Divergence divergence;
-      for_each_batch(corpus, window, "comparing",
+      for_each_batch(corpus, windows_for(window, "comparing"),
                      [&](const TokenBatch& batch) { divergence.add(ours, theirs, batch, kComparedRows); });
+      show_progress("");
       require(std::isfinite(divergence.kl), "the KL is not finite; the weights of {} are damaged", against_->string());
       results.add("kl", divergence.kl / tokens)
           .add("top1_agreement", static_cast<double>(divergence.top1_agreements) / tokens);

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/names.h"
+
 namespace treadle {
 
 // Both ends are included.
@@ -70,6 +72,13 @@ class Flags {
   Flag& real(const char* names, T& target, Range<double> range, const char* help) {
     const auto set = [=, &target](const std::string& value) { target = parse_real(value, range, last_name(names)); };
     return add({names, "X", help, Flag::Values::kOne, set});
+  }
+
+  // For enumerations that have Names.
+  template <class Enum>
+  Flag& choice(const char* names, std::optional<Enum>& target, const char* help) {
+    const auto set = [&target](const std::string& value) { target = parse_name<Enum>(value); };
+    return add({names, "NAME", help, Flag::Values::kOne, set});
   }
 
   // After parsing. `name` is the flag's last, such as "--model".

@@ -13,8 +13,7 @@ Invocation::Invocation() {
   constexpr int64_t kMostThreads = 1024;
   flags.text("--device", "NAME", device.device, "auto, or an id from `treadle devices`");
   flags.integer("-t,--threads", device.threads, {1, kMostThreads}, "Default: every core that the process may use");
-  flags.add({"--precision", "NAME", "f32, bf16 or int16, for matrix products. Default: the device's",
-             Flag::Values::kOne, [this](const std::string& name) { device.precision = parse_precision(name); }});
+  flags.choice("--precision", device.precision, "f32, bf16 or int16, for matrix products. Default: the device's");
   flags.text("--isa", "NAME", device.instruction_set, "The CPU's instruction set. Default: its best");
   flags.add({"--gpu-layers", "N", "Also -ngl. Only 0, as this build has no GPU device", Flag::Values::kOne,
              [](const std::string& count) {

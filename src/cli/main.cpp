@@ -11,6 +11,7 @@ namespace treadle {
 namespace {
 
 constexpr std::array kCommands = {
+    CommandEntry{"train", "Train a model on your text", make_train_command},
     CommandEntry{"run", "Continue a prompt", make_run_command},
     CommandEntry{"eval", "Measure how well a model predicts some text", make_eval_command},
     CommandEntry{"export", "Write a model in another format or type", make_export_command},
@@ -32,12 +33,13 @@ void guard_output() {
   }
 }
 
-void run(std::vector<std::string> arguments) {
+int run(std::vector<std::string> arguments) {
   Invocation invocation;  // Its device outlives whatever the command keeps.
   if (const std::unique_ptr<Command> command = parse_command_line(kCommands, std::move(arguments), invocation)) {
     command->run(invocation);
     invocation.print_profile();
   }
+  return invocation.exit_status;
 }
 
 int failure(int status, const char* message) {
@@ -51,8 +53,7 @@ int failure(int status, const char* message) {
 int main(int argc, char** argv) {
   treadle::guard_output();
   try {
-    treadle::run({argv + 1, argv + argc});
-    return 0;
+    return treadle::run({argv + 1, argv + argc});
   } catch (const treadle::UsageError& error) {
     return treadle::failure(2, error.what());
   } catch (const std::bad_alloc&) {

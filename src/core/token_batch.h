@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/token.h"
@@ -11,6 +12,8 @@ struct TokenBatch {
   std::vector<Token> tokens;
   std::vector<Token> targets;    // For each token, the one to predict, or kIgnoredTarget.
   std::vector<int32_t> lengths;  // Positive, and summing to tokens.size().
+
+  int64_t target_count() const { return std::ssize(targets) - std::ranges::count(targets, kIgnoredTarget); }
 };
 
 }  // namespace treadle

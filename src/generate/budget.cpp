@@ -20,14 +20,6 @@ void require_memory(const Backend& backend, int64_t bytes, std::string_view what
 }
 
 std::unique_ptr<Program> BudgetedCompiler::compile(Graph graph, int64_t untouched_bytes) {
-  if (!has_constants_) {
-    int64_t bytes = untouched_bytes;
-    for (ValueId id = 0; id < graph.value_count(); ++id) {
-      if (graph[id].constant) bytes += graph[id].type.size() * packed_weight_bytes(*backend_);
-    }
-    require_memory(*backend_, bytes, "the model");
-    has_constants_ = true;
-  }
   std::unique_ptr<Program> program = backend_->compile(std::move(graph));
   if (program->working_bytes() > working_bytes_) {
     require_memory(*backend_, untouched_bytes + program->working_bytes() - working_bytes_, "running the model");

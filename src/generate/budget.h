@@ -24,7 +24,6 @@ class BudgetedCompiler {
 
  private:
   Backend* backend_;
-  bool has_constants_ = false;
   int64_t working_bytes_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/names.h"
 #include "graph/graph.h"
 
 namespace treadle {
@@ -14,7 +15,11 @@ namespace treadle {
 // How the operands of matrix products are rounded. Everything else, and every stored tensor, is float32.
 enum class Precision : uint8_t { kF32, kBF16, kInt16 };
 
-std::string_view format_as(Precision precision);
+template <>
+struct Names<Precision> {
+  static constexpr std::string_view kKind = "precision";
+  static constexpr std::array<std::string_view, 3> kAll = {"f32", "bf16", "int16"};
+};
 
 // Totals over all runs, for one kernel at one shape.
 struct KernelProfile {
@@ -32,7 +37,7 @@ class Program {
 
   // Allocates nothing after its first call. Results can be read when it returns.
   virtual void run() = 0;
-  // The memory that temporaries take. Programs share it, so the largest one counts.
+  // The memory that temporaries and re-encoded constants take. One model's programs share it, so the largest counts.
   virtual int64_t working_bytes() const = 0;
   // Multiplications and additions in the last run's products and attention.
   virtual double operations() const = 0;

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "core/names.h"
 #include "graph/graph.h"
 
 namespace treadle {
@@ -12,6 +13,12 @@ enum class Recompute : uint8_t {
   kNothing,
   kCheap,   // Norms and pointwise results whose inputs are kept anyway.
   kLayers,  // Everything inside a layer, for about a third more arithmetic.
+};
+
+template <>
+struct Names<Recompute> {
+  static constexpr std::string_view kKind = "recomputation";
+  static constexpr std::array<std::string_view, 3> kAll = {"none", "cheap", "layers"};
 };
 
 struct Trainable {

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,3 +61,12 @@ def shared() -> SharedPath:
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def tales(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """About 200 kB of the generated tales, which are documents of some hundred bytes."""
+    path = tmp_path_factory.mktemp("tales") / "tales.txt"
+    subprocess.run([sys.executable, ROOT / "examples/tales/generate.py", path], check=True)
+    path.write_text(path.read_text()[:200_000])
+    return path

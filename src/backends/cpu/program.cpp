@@ -36,7 +36,6 @@ class CpuProgram final : public Program {
     fuse(graph_);
     for (const Node& node : graph_.nodes()) add_kernel(plan_, node);
     for (const Step& step : plan_.steps()) {
-      step_ends_.push_back((step_ends_.empty() ? 0 : step_ends_.back()) + step.tasks);
       scratch_bytes_ = std::max(scratch_bytes_, round_up(step.scratch_bytes, kAlignment));
     }
     std::set<const PreparedConstant*> seen;
@@ -65,10 +64,8 @@ class CpuProgram final : public Program {
     }
     if (bound_arena_ != device_.arena.data()) bind();
     if (device_.profiling) return run_profiled();
-    device_.team.run(phase_ends_, [this](int64_t task, int worker) {
-      const size_t step = std::ranges::upper_bound(step_ends_, task) - step_ends_.begin();
-      plan_.steps()[step].run(task - (step > 0 ? step_ends_[step - 1] : 0), scratch(worker));
-    });
+    device_.team.run(
+        agenda_, [this](Agenda::Task task, int worker) { plan_.steps()[task.step].run(task.index, scratch(worker)); });
   }
 
  private:
@@ -100,20 +97,20 @@ class CpuProgram final : public Program {
       if (region.constant != nullptr) region.data = region.constant->data;
       ++index;
     }
-    phase_ends_.clear();
+    agenda_ = Agenda(device_.team.size());
     Footprint read;
     Footprint written;
     int phase_steps = kMaxPhaseSteps;
-    for (size_t index = 0; const Step& step : plan_.steps()) {
+    for (int32_t index = 0; const Step& step : plan_.steps()) {
       if (++phase_steps > kMaxPhaseSteps || written.overlaps(step.reads) || written.overlaps(step.writes) ||
           read.overlaps(step.writes)) {
-        phase_ends_.emplace_back();
+        agenda_.start_phase();
         read = written = {};
         phase_steps = 1;
       }
       read.add(step.reads);
       written.add(step.writes);
-      phase_ends_.back() = step_ends_[index++];
+      agenda_.add_step(index++, step.tasks);
     }
   }
 
@@ -139,8 +136,7 @@ class CpuProgram final : public Program {
   std::vector<PreparedConstant*> constants_;
   MemoryPlan memory_;
   int64_t scratch_bytes_ = 0;
-  std::vector<int64_t> step_ends_;  // In tasks, counted over the whole program.
-  std::vector<int64_t> phase_ends_;
+  Agenda agenda_{0};
   std::byte* bound_arena_ = nullptr;
 };
 

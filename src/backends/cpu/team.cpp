@@ -44,15 +44,32 @@ void wait_for_change(const std::atomic<int32_t>& value, int32_t seen) {
 
 }  // namespace
 
+void Agenda::start_phase() {
+  phase_sizes_.push_back(0);
+  for (Queue& queue : queues_) queue.phase_ends.push_back(std::ssize(queue.tasks));
+}
+
+void Agenda::add_step(int32_t step, int64_t tasks) {
+  phase_sizes_.back() += tasks;
+  for (int64_t thread = 0; Queue& queue : queues_) {
+    const Range own = share(tasks, 1, std::ssize(queues_), thread++);
+    for (int64_t index = own.first; index < own.end(); ++index)
+      queue.tasks.push_back({step, static_cast<int32_t>(index)});
+    queue.phase_ends.back() = std::ssize(queue.tasks);
+  }
+}
+
 template <class Finished>
 void Team::work_until(int worker, Finished finished) {
   [[maybe_unused]] const FlushSubnormals flush;
   for (int32_t seen = news_; !finished(); seen = news_) {
-    if (!run_one(worker)) wait_for_change(news_, seen);
+    int64_t count = 0;
+    for (int i = 0; i < size() && count == 0; ++i) count = drain((worker + i) % size(), worker);
+    count > 0 ? complete(count) : wait_for_change(news_, seen);
   }
 }
 
-Team::Team(int size) {
+Team::Team(int size) : cursors_(size) {
   try {
     for (int worker = 1; worker < size; ++worker) {
       threads_.emplace_back([this, worker] { work_until(worker, [this] { return stopping_.load(); }); });
@@ -76,36 +93,50 @@ void Team::announce() {
   news_.notify_all();
 }
 
-void Team::run(std::span<const int64_t> phase_ends, const Task& task) {
-  if (phase_ends.empty()) return;
-  task_ = &task;
-  first_ticket_ = finished_;
-  later_phases_ = phase_ends.subspan(1);
-  const int64_t end = first_ticket_ + phase_ends.back();
-  released_ = first_ticket_ + phase_ends.front();
-  announce();
-  work_until(0, [&] { return finished_ == end; });
+void Team::run(const Agenda& agenda, const Work& work) {
+  agenda_ = &agenda;
+  work_ = &work;
+  next_phase_ = 0;
+  for (Cursor& cursor : cursors_) cursor.first_ticket = cursor.released;
+  running_ = true;
+  complete(0);
+  work_until(0, [&] { return !running_; });
 }
 
-bool Team::run_one(int worker) {
-  int64_t ticket = taken_;
-  do {
-    if (ticket >= released_) return false;
-  } while (!taken_.compare_exchange_weak(ticket, ticket + 1));
+void Team::run(int64_t count, const std::function<void(int64_t, int)>& work) {
+  Agenda agenda(size());
+  agenda.start_phase();
+  agenda.add_step(0, count);
+  run(agenda, [&](Agenda::Task task, int worker) { work(task.index, worker); });
+}
 
-  const int64_t phase_end = released_;  // It cannot move while this task is unfinished.
-  (*task_)(ticket - first_ticket_, worker);
-  if (++done_ != phase_end) return true;
-
-  if (later_phases_.empty()) {
-    finished_ = phase_end;
-  } else {
-    const int64_t next_end = first_ticket_ + later_phases_.front();
-    later_phases_ = later_phases_.subspan(1);
-    released_ = next_end;
+// Runs what has been released in one queue, and returns how many tasks that was.
+int64_t Team::drain(int queue, int worker) {
+  Cursor& cursor = cursors_[queue];
+  int64_t count = 0;
+  for (int64_t ticket = cursor.taken; ticket < cursor.released;) {
+    if (!cursor.taken.compare_exchange_weak(ticket, ticket + 1)) continue;
+    (*work_)(agenda_->queues_[queue].tasks[ticket++ - cursor.first_ticket], worker);
+    ++count;
   }
-  announce();
-  return true;
+  return count;
+}
+
+// Whoever finishes a phase releases the next. That counts as one more of its tasks, so the run cannot end meanwhile.
+void Team::complete(int64_t count) {
+  for (; (unfinished_ -= count) == 0; count = 1) {
+    if (next_phase_ == agenda_->phase_sizes_.size()) {
+      running_ = false;
+      announce();
+      return;
+    }
+    const size_t phase = next_phase_++;
+    unfinished_ = agenda_->phase_sizes_[phase] + 1;
+    for (size_t queue = 0; Cursor& cursor : cursors_) {
+      cursor.released = cursor.first_ticket + agenda_->queues_[queue++].phase_ends[phase];
+    }
+    announce();
+  }
 }
 
 }  // namespace treadle::cpu

@@ -113,8 +113,9 @@ void Builder::result(Value value, Scale scale) {
 void Builder::add_gradients(Recompute recompute) {
   for (int64_t number = 0; Trainable& trainable : trainables_) {
     const Shape shape = trainable.parameter.type().shape;
-    const Tensor gradient = allocate_watched("gradient", number++, shape, {});
-    backend_.write(gradient, draw(shape, normal(0.25)));
+    constexpr float kEarlier = 0.25;  // A sum is rounded at the size of its terms, even where they cancel.
+    const Tensor gradient = allocate_watched("gradient", number++, shape, {.at_least = kEarlier});
+    backend_.write(gradient, draw(shape, normal(kEarlier)));
     trainable.gradient = graph_.tensor(gradient);
   }
   seed_ = input(loss_.type().shape, seed_fill_);

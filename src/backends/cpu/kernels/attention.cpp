@@ -48,7 +48,6 @@ class ForwardTask {
     // With lanes for queries, a lone one would leave nearly all of them idle.
     const bool alone = queries.count == 1 && in_.form.soft_cap == 0;
     if (!alone) products_.pack(q, packed_queries_);
-    clear(mixed);
     largest_.fill(std::numeric_limits<float>::lowest());
     sum_.fill(0);
 
@@ -66,12 +65,10 @@ class ForwardTask {
         weights = products_.dots(key_rows(in_.k), packed_queries_, queries.count, scores_);
         in_.simd->softmax_tile(mask.over(weights, keys), largest_.data(), sum_.data(), rescale_.data());
       }
-      for (int64_t i = 0; i < queries.count; ++i) {
-        // Before a query's first tile there is nothing to rescale, and after it the largest score seldom moves.
-        if (rescale_[i] != 1 && started) in_.simd->scale(mixed.row(i), rescale_[i], mixed.row(i), mixed.columns);
+      for (int64_t i = 0; started && i < queries.count; ++i) {
+        if (rescale_[i] != 1) in_.simd->scale(mixed.row(i), rescale_[i], mixed.row(i), mixed.columns);
       }
-      started = true;
-      products_.add_product(weights, true, key_rows(in_.v), mixed);
+      products_.mix(weights, true, key_rows(in_.v), mixed, std::exchange(started, true));
     });
 
     const Matrix<float> y = query_rows(kernel_.y);
@@ -126,10 +123,7 @@ void add_steps(Plan& plan, const Node& node, const Attention& op) {
             .run =
                 [=](int64_t task, std::byte* memory) {
                   Scratch scratch(memory);
-                  // Late tokens see the most keys, so they go first. Threads that run together take different tokens,
-                  // or they would write to the same cache lines.
-                  ForwardTask(kernel, task / blocks, scratch)
-                      .run(piece(kernel.y.rows, task_tokens, blocks - 1 - task % blocks));
+                  ForwardTask(kernel, task % op.heads, scratch).run(piece(kernel.y.rows, task_tokens, task / op.heads));
                 }});
 }
 

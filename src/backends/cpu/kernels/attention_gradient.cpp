@@ -81,9 +81,9 @@ class GradientTask {
     }
     products_.pack(q, packed_q_);
     products_.pack(dy, packed_dy_);
-    if (want_dq) clear(dq);
 
     const TileMask mask(in_.form, queries, sequence.length);
+    bool started = false;
     mask.for_each_key_tile([&](Range keys) {
       const bool owned = keys.first >= own_keys.first && keys.first < own_keys.end();
       if (!owned && !want_dq) return;
@@ -92,10 +92,10 @@ class GradientTask {
       const Matrix<float> ds =
           products_.dots(key_rows(in_.v, sequence, keys), packed_dy_, queries.count, score_gradients_);
       in_.simd->softmax_gradient_tile(mask.over(p, keys), log_sum.data(), mean_gradient.data(), ds.data);
-      if (want_dq) products_.add_product(ds, true, k, dq);
+      if (want_dq) products_.mix(ds, true, k, dq, std::exchange(started, true));
       if (!owned) return;
-      products_.add_product(ds, false, q, key_rows(kernel_.dk, sequence, keys));
-      products_.add_product(p, false, dy, key_rows(kernel_.dv, sequence, keys));
+      products_.mix(ds, false, q, key_rows(kernel_.dk, sequence, keys), true);
+      products_.mix(p, false, dy, key_rows(kernel_.dv, sequence, keys), true);
     });
   }
 
@@ -131,18 +131,20 @@ void add_steps(Plan& plan, const Node& node, const AttentionGradient& op) {
   const int64_t blocks = ceil_div(in.q.rows, kTaskTokens);
   Scratch sizing;
   const GradientTask sized(kernel, 0, sizing);
-  plan.add({.kernel = kernel_name(AttentionGradient::kName, in.q.rows, in.q.columns),
-            .reads = {in.q.region, in.k.region, in.v.region, in.sequences.region, kernel.y.region,
-                      kernel.log_sums.region, kernel.dy.region},
-            .writes = {kernel.dq.region, kernel.dk.region, kernel.dv.region},
-            .tasks = blocks * op.forward.kv_heads,
-            .scratch_bytes = sizing.used(),
-            .operations = [in] { return 2 * in.operations(false); },
-            .run =
-                [=](int64_t task, std::byte* memory) {
-                  Scratch scratch(memory);
-                  GradientTask(kernel, task / blocks, scratch).run(piece(kernel.y.rows, kTaskTokens, task % blocks));
-                }});
+  plan.add(
+      {.kernel = kernel_name(AttentionGradient::kName, in.q.rows, in.q.columns),
+       .reads = {in.q.region, in.k.region, in.v.region, in.sequences.region, kernel.y.region, kernel.log_sums.region,
+                 kernel.dy.region},
+       .writes = {kernel.dq.region, kernel.dk.region, kernel.dv.region},
+       .tasks = blocks * op.forward.kv_heads,
+       .scratch_bytes = sizing.used(),
+       .operations = [in] { return 2 * in.operations(false); },
+       .run =
+           [=](int64_t task, std::byte* memory) {
+             Scratch scratch(memory);
+             const int64_t kv_heads = op.forward.kv_heads;
+             GradientTask(kernel, task % kv_heads, scratch).run(piece(kernel.y.rows, kTaskTokens, task / kv_heads));
+           }});
 }
 
 }  // namespace treadle::cpu

@@ -77,8 +77,8 @@ Matrix<float> TileProducts::dots(Matrix<const float> keys, const Packed& queries
   return result;
 }
 
-void TileProducts::add_product(Matrix<const float> weights, bool transposed, Matrix<const float> rows,
-                               Matrix<float> result) const {
+void TileProducts::mix(Matrix<const float> weights, bool transposed, Matrix<const float> rows, Matrix<float> result,
+                       bool onto) const {
   if (rows.columns % inputs_->simd->lanes != 0) {  // Rows are read in whole vectors.
     const Matrix<float> copy{padded_, rows.rows, round_up(rows.columns, inputs_->simd->lanes)};
     clear(copy);
@@ -87,7 +87,7 @@ void TileProducts::add_product(Matrix<const float> weights, bool transposed, Mat
   }
   routines_->multiply(in_place(weights, transposed),
                       {as_words(rows.data), inputs_->simd->panel_columns, 1, rows.stride}, rows.rows,
-                      {.addend = result.data, .addend_stride = result.stride}, result);
+                      {.addend = onto ? result.data : nullptr, .addend_stride = result.stride}, result);
 }
 
 }  // namespace treadle::cpu

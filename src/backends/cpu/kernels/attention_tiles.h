@@ -76,8 +76,9 @@ class TileProducts {
   void pack(Matrix<const float> queries, const Packed& packed) const;
   // A row for each key and a column for each of `query_count` queries, rounded up to whole vectors.
   Matrix<float> dots(Matrix<const float> keys, const Packed& queries, int64_t query_count, float* memory) const;
-  // result += weights rows, or with the weights transposed.
-  void add_product(Matrix<const float> weights, bool transposed, Matrix<const float> rows, Matrix<float> result) const;
+  // weights rows, or with the weights transposed; added to the result if `onto`.
+  void mix(Matrix<const float> weights, bool transposed, Matrix<const float> rows, Matrix<float> result,
+           bool onto) const;
 
  private:
   const AttentionInputs* inputs_;

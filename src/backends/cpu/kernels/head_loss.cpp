@@ -12,9 +12,9 @@
 namespace treadle::cpu {
 namespace {
 
-constexpr int64_t kBlockWords = 256;
-// dx is summed over spans of the vocabulary that are a full slab deep, into this many partial results at most.
-constexpr int64_t kSpanWords = 1024;
+constexpr int64_t kMostBlockWords = 256;
+// dx is summed over spans of blocks that are about a slab deep, into a few partial results.
+constexpr int64_t kSpanBlocks = 4;
 constexpr int64_t kMaxPartials = 8;
 
 // The head and its gradient are passed over once a chunk, so a chunk is as large as 128 MiB of exponentials allow.
@@ -33,7 +33,8 @@ struct Workspace {
         targets(plan.value<int32_t>(node.inputs[2])),
         losses(plan.value(node.outputs.back())),
         vocabulary(plan.graph()[node.inputs[1]].type.rows()),
-        blocks(ceil_div(vocabulary, kBlockWords)),
+        block_words(round_up(ceil_div(vocabulary, ceil_div(vocabulary, kMostBlockWords)), products->panel_columns())),
+        blocks(ceil_div(vocabulary, block_words)),
         capacity(chunk_capacity(x.rows, vocabulary)),
         narrow(plan.precision() != Precision::kF32),
         chosen(plan.temporary<int32_t>(1, x.rows + 1)),
@@ -44,7 +45,7 @@ struct Workspace {
         target_logits(plan.temporary(1, capacity)) {
     if (!with_gradients) return;
     seeds = plan.value(node.inputs[3]);
-    exponentials = plan.temporary<std::byte>(blocks * capacity, kBlockWords * (narrow ? 2 : 4));
+    exponentials = plan.temporary<std::byte>(blocks * capacity, block_words * (narrow ? 2 : 4));
   }
 
   Packed left_form() const { return products->form(Side::kLeft, true, capacity, x.columns); }
@@ -53,7 +54,8 @@ struct Workspace {
     const Range part = piece(chosen.data()[x.rows], capacity, chunk);
     return {chosen.data() + part.first, static_cast<size_t>(part.count)};
   }
-  Range words(int64_t block) const { return piece(vocabulary, kBlockWords, block); }
+  int64_t span_words() const { return kSpanBlocks * block_words; }
+  Range words(int64_t block) const { return piece(vocabulary, block_words, block); }
   std::byte* kept(int64_t block, int64_t row) const { return (*exponentials).row(block * capacity + row); }
 
   // Of one product, in the last run.
@@ -84,6 +86,7 @@ struct Workspace {
   Ref<int32_t> targets;
   Ref<float> losses;
   int64_t vocabulary;
+  int64_t block_words;
   int64_t blocks;
   int64_t capacity;
   bool narrow;
@@ -138,7 +141,7 @@ void exponentiate_logits(Plan& plan, const Workspace& w, int64_t chunk) {
             .reads = {w.left.region, w.head.region(), w.chosen.region, w.targets.region},
             .writes = {w.largest.region, w.sums.region, w.target_logits.region, w.exponentials.region},
             .tasks = w.blocks * parts,
-            .scratch_bytes = w.products->scratch_bytes() + w.capacity * kBlockWords * int64_t{sizeof(float)},
+            .scratch_bytes = w.products->scratch_bytes() + w.capacity * w.block_words * int64_t{sizeof(float)},
             .operations = [=] { return w.operations(chunk); },
             .run =
                 [=](int64_t task, std::byte* memory) {
@@ -148,7 +151,7 @@ void exponentiate_logits(Plan& plan, const Workspace& w, int64_t chunk) {
                   const Range rows = share(std::ssize(tokens), kTileRows, parts, task % parts);
                   Scratch scratch(memory);
                   std::byte* for_products = scratch.take<std::byte>(w.products->scratch_bytes());
-                  const Matrix<float> logits = scratch.matrix(rows.count, kBlockWords).column_block(0, words.count);
+                  const Matrix<float> logits = scratch.matrix(rows.count, w.block_words).column_block(0, words.count);
                   w.products->multiply(w.left_form().at(w.left.data()), rows, *w.head, words, {}, logits, for_products);
                   for (int64_t row = rows.first; row < rows.end(); ++row) {
                     float* values = logits.row(row - rows.first);
@@ -205,40 +208,41 @@ std::vector<const Region*> read_by_expand(const Workspace& w, const Region* also
 void multiply_for_dx(Plan& plan, const Workspace& w, int64_t chunk, Ref<float> head, Ref<float> partials) {
   const int64_t slices = partials.rows / w.capacity;
   const int64_t parts = parts_for_threads(plan, slices, ceil_div(w.capacity, kLeftUnit));
-  const int64_t left_bytes = w.products->form(Side::kLeft, true, w.capacity, kSpanWords).bytes();
-  plan.add({.kernel = kernel_name("head: dx", w.capacity, w.vocabulary),
-            .reads = read_by_expand(w, head.region),
-            .writes = {partials.region},
-            .tasks = slices * parts,
-            .scratch_bytes = w.products->scratch_bytes() + left_bytes + kTileRows * kSpanWords * int64_t{sizeof(float)},
-            .operations = [=] { return w.operations(chunk); },
-            .run =
-                [=](int64_t task, std::byte* memory) {
-                  const std::span tokens = w.tokens(chunk);
-                  const Range slice = share(w.vocabulary, kBlockWords, slices, task / parts);
-                  const Range rows = share(std::ssize(tokens), kTileRows, parts, task % parts);
-                  const Matrix<float> dx = (*partials).row_block(task / parts * w.capacity + rows.first, rows.count);
-                  Scratch scratch(memory);
-                  std::byte* for_products = scratch.take<std::byte>(w.products->scratch_bytes());
-                  std::byte* for_left = scratch.take<std::byte>(left_bytes);
-                  const Matrix<float> group = scratch.matrix(kTileRows, kSpanWords);
-                  for (int64_t first = slice.first; first < slice.end(); first += kSpanWords) {
-                    const int64_t depth = std::min(kSpanWords, slice.end() - first);
-                    const Packed left = w.products->form(Side::kLeft, true, rows.count, depth).at(for_left);
-                    for (int64_t line = 0; line < rows.count; line += kTileRows) {
-                      const int64_t count = std::min(kTileRows, rows.count - line);
-                      for (int64_t i = 0; i < count; ++i) {
-                        for (int64_t word = 0; word < depth; word += kBlockWords) {
-                          w.expand(tokens, (first + word) / kBlockWords, rows.first + line + i, &group(i, word));
-                        }
-                      }
-                      w.products->pack({group.block(0, count, 0, depth), true}, left, line);
-                    }
-                    const Epilogue onto{.addend = first > slice.first ? dx.data : nullptr, .addend_stride = dx.stride};
-                    w.products->multiply(left, {0, rows.count}, {{(*head).row_block(first, depth), false}},
-                                         {0, dx.columns}, onto, dx, for_products);
-                  }
-                }});
+  const int64_t left_bytes = w.products->form(Side::kLeft, true, w.capacity, w.span_words()).bytes();
+  plan.add(
+      {.kernel = kernel_name("head: dx", w.capacity, w.vocabulary),
+       .reads = read_by_expand(w, head.region),
+       .writes = {partials.region},
+       .tasks = slices * parts,
+       .scratch_bytes = w.products->scratch_bytes() + left_bytes + kTileRows * w.span_words() * int64_t{sizeof(float)},
+       .operations = [=] { return w.operations(chunk); },
+       .run =
+           [=](int64_t task, std::byte* memory) {
+             const std::span tokens = w.tokens(chunk);
+             const Range slice = share(w.vocabulary, w.block_words, slices, task / parts);
+             const Range rows = share(std::ssize(tokens), kTileRows, parts, task % parts);
+             const Matrix<float> dx = (*partials).row_block(task / parts * w.capacity + rows.first, rows.count);
+             Scratch scratch(memory);
+             std::byte* for_products = scratch.take<std::byte>(w.products->scratch_bytes());
+             std::byte* for_left = scratch.take<std::byte>(left_bytes);
+             const Matrix<float> group = scratch.matrix(kTileRows, w.span_words());
+             for (int64_t first = slice.first; first < slice.end(); first += w.span_words()) {
+               const int64_t depth = std::min(w.span_words(), slice.end() - first);
+               const Packed left = w.products->form(Side::kLeft, true, rows.count, depth).at(for_left);
+               for (int64_t line = 0; line < rows.count; line += kTileRows) {
+                 const int64_t count = std::min(kTileRows, rows.count - line);
+                 for (int64_t i = 0; i < count; ++i) {
+                   for (int64_t word = 0; word < depth; word += w.block_words) {
+                     w.expand(tokens, (first + word) / w.block_words, rows.first + line + i, &group(i, word));
+                   }
+                 }
+                 w.products->pack({group.block(0, count, 0, depth), true}, left, line);
+               }
+               const Epilogue onto{.addend = first > slice.first ? dx.data : nullptr, .addend_stride = dx.stride};
+               w.products->multiply(left, {0, rows.count}, {{(*head).row_block(first, depth), false}}, {0, dx.columns},
+                                    onto, dx, for_products);
+             }
+           }});
 }
 
 void scatter_dx(Plan& plan, const Workspace& w, int64_t chunk, Ref<float> partials, Ref<float> dx) {
@@ -277,14 +281,13 @@ void pack_x_for_dhead(Plan& plan, const Workspace& w, int64_t chunk, Ref<std::by
 // dhead += dlogits' x.
 void multiply_for_dhead(Plan& plan, const Workspace& w, int64_t chunk, Ref<std::byte> right, Ref<float> dhead) {
   const int64_t panel = w.products->panel_columns();
-  const int64_t parts =
-      std::min(ceil_div(plan.threads(), w.vocabulary / kBlockWords + 1), ceil_div(w.x.columns, panel));
-  const int64_t left_bytes = tokens_as_depth(w, Side::kLeft, kBlockWords, w.capacity).bytes();
+  const int64_t parts = std::min(ceil_div(plan.threads(), w.blocks), ceil_div(w.x.columns, panel));
+  const int64_t left_bytes = tokens_as_depth(w, Side::kLeft, w.block_words, w.capacity).bytes();
   plan.add({.kernel = kernel_name("head: dhead", w.capacity, w.vocabulary),
             .reads = read_by_expand(w, right.region),
             .writes = {dhead.region},
             .tasks = w.blocks * parts,
-            .scratch_bytes = left_bytes + w.capacity * kBlockWords * int64_t{sizeof(float)},
+            .scratch_bytes = left_bytes + w.capacity * w.block_words * int64_t{sizeof(float)},
             .operations = [=] { return w.operations(chunk); },
             .run =
                 [=](int64_t task, std::byte* memory) {
@@ -327,7 +330,7 @@ void add_steps(Plan& plan, const Node& node, const HeadLossGradient& /*op*/) {
   const Ref<float> dx = plan.value(node.outputs[0]);
   const Ref<float> dhead = plan.value(node.outputs[1]);
   const Ref<float> partials =
-      plan.temporary(std::min(kMaxPartials, ceil_div(w.vocabulary, kSpanWords)) * w.capacity, dx.columns);
+      plan.temporary(std::min(kMaxPartials, ceil_div(w.vocabulary, w.span_words())) * w.capacity, dx.columns);
   const Ref<std::byte> right =
       plan.temporary<std::byte>(1, tokens_as_depth(w, Side::kRight, dx.columns, w.capacity).bytes());
   choose_tokens(plan, w);

@@ -23,8 +23,10 @@ const Region* packed_left(Plan& plan, ValueId id, const Packed& form) {
             .writes = {packed},
             .tasks = parts * form.slabs(),
             .run = [=, &products = plan.products()](int64_t task, std::byte* /*scratch*/) {
-              const int64_t slab = task % form.slabs();
-              const Range lines = share(form.lines, kLeftUnit, parts, task / form.slabs());
+              // Either way, tasks go down the source's rows.
+              const int64_t slab = form.from_rows ? task % form.slabs() : task / parts;
+              const Range lines =
+                  share(form.lines, kLeftUnit, parts, form.from_rows ? task / form.slabs() : task % parts);
               const Operand whole{*source, form.from_rows};
               products.pack_slab(whole.part(lines, form.slab(slab)), form.at(packed->data), slab, lines.first);
             }});
@@ -38,10 +40,11 @@ struct Grid {
 
 // The cut into tasks that should finish first. Cutting the rows makes each part fetch or pack the right operand again,
 // and cutting the columns makes each part read the left one again.
-Grid choose_grid(const Plan& plan, int64_t m, int64_t n, int64_t k, bool right_is_packed) {
+Grid choose_grid(const Plan& plan, int64_t m, int64_t n, int64_t k, bool right_is_packed, bool rows_are_spread) {
   // In multiply-adds.
   const double right_cost = right_is_packed ? 6 : 24;  // For an element of the right operand.
   constexpr double kLeftCost = 4;                      // For an element of the left one.
+  constexpr double kForeignCost = 32;                  // For an element that crosses between cores.
   constexpr double kTaskCost = 2e4;
   constexpr double kUnevenness = 0.1;  // Cores differ in speed, and the last task's share of that is waited for.
 
@@ -54,7 +57,11 @@ Grid choose_grid(const Plan& plan, int64_t m, int64_t n, int64_t k, bool right_i
     for (int64_t parts = fewest; parts <= std::min(panels, fewest + 4 * plan.threads()); ++parts) {
       const auto rows = static_cast<double>(share(m, kTileRows, row_parts, 0).count);
       const auto columns = static_cast<double>(share(n, panel, parts, 0).count);
-      const double task = (columns * (rows + right_cost) + rows * kLeftCost) * static_cast<double>(k) + kTaskCost;
+      // A task with more than one thread's share of the rows reads and writes rows that other cores' caches hold.
+      const double foreign =
+          rows_are_spread ? std::max(0.0, rows - static_cast<double>(ceil_div(m, plan.threads()))) : 0;
+      const double task = (columns * (rows + right_cost) + rows * kLeftCost) * static_cast<double>(k) + kTaskCost +
+                          foreign * (columns + static_cast<double>(k) / static_cast<double>(parts)) * kForeignCost;
       const double time = task * (static_cast<double>(ceil_div(row_parts * parts, plan.threads())) + kUnevenness);
       if (time < best_time) best = {row_parts, parts};
       best_time = std::min(best_time, time);
@@ -90,7 +97,7 @@ void add_steps(Plan& plan, const Node& node, const MatMul& op) {
   const Region* left = packed_left(plan, node.inputs[0], form);
   const RightRef right(plan, node.inputs[1], op.transpose_b);
   const Ref<float> addend = node.inputs.size() > 2 ? plan.value(node.inputs[2]) : Ref<float>{};
-  const Grid grid = choose_grid(plan, m, n, k, right.is_packed());
+  const Grid grid = choose_grid(plan, m, n, k, right.is_packed(), form.from_rows);
   plan.add({.kernel = fmt::format("matmul {}{} [{} x {} x {}]", op.transpose_a ? 't' : 'n', op.transpose_b ? 't' : 'n',
                                   m, k, n),
             .reads = {left, right.region(), addend.region},
@@ -100,8 +107,8 @@ void add_steps(Plan& plan, const Node& node, const MatMul& op) {
             .operations = [=] { return 2 * static_cast<double>(m * n) * static_cast<double>(k); },
             .run =
                 [=, &products = plan.products()](int64_t task, std::byte* scratch) {
-                  const Range rows = share(m, kTileRows, grid.row_parts, task % grid.row_parts);
-                  const Range columns = share(n, products.panel_columns(), grid.column_parts, task / grid.row_parts);
+                  const Range rows = share(m, kTileRows, grid.row_parts, task / grid.column_parts);
+                  const Range columns = share(n, products.panel_columns(), grid.column_parts, task % grid.column_parts);
                   Epilogue epilogue{
                       .scale = op.scale, .addend_stride = addend.rows > 1 ? n : 0, .addend_scale = op.addend_scale};
                   if (addend.region != nullptr)

@@ -11,7 +11,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
 
-// Stops the compiler from regrouping or hoisting what made `value`: regrouped integer sums spill the registers.
+// Stops the compiler from hoisting, merging or retyping what made `value`.
 template <class Vector>
 HWY_INLINE void pin([[maybe_unused]] Vector& value) {
 #if HWY_ARCH_X86
@@ -89,12 +89,10 @@ struct Int16 {
   static HWY_INLINE Sum multiply_add(Words a, Words b, Sum sum) {
 #if HWY_ARCH_X86
     Sum unused = sum;
-    sum = hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b), sum, unused);
+    return hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b), sum, unused);
 #else
-    sum = hn::Add(sum, hn::WidenMulPairwiseAdd(kInts, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b)));
+    return hn::Add(sum, hn::WidenMulPairwiseAdd(kInts, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b)));
 #endif
-    pin(sum);
-    return sum;
   }
   static HWY_INLINE Floats value(Sum sum) { return hn::ConvertTo(kFloats, sum); }
 

@@ -23,10 +23,14 @@ struct Tile {
   float* result;
   int64_t result_stride;
   const Word* ahead;  // A part of the next group of the left operand, to fetch meanwhile.
-  int64_t ahead_stride;
 };
 
-inline constexpr int kUnrolledSteps = 4;
+// Hides where a value came from, or the compiler would derive a register for each unrolled address from it.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
 
 template <class Format, int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
@@ -41,38 +45,38 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
     }
   }
 
-  // Two bases and a stride reach all six rows with x86's addressing modes.
-  const int64_t line_stride = tile.left.line_stride;
+  // The loop is bound by how many instructions a cycle can start, so all its addresses share one offset.
+  const Word* lines[kRows];
+  HWY_UNROLL(6)
+  for (int row = 0; row < kRows; ++row) lines[row] = opaque(tile.left.words + row * tile.left.line_stride);
   const int64_t left_step = tile.left.step_stride;
   const int64_t right_step = tile.right.step_stride;
-  const Word* upper = tile.left.words;
-  const Word* lower = upper + 3 * line_stride;
+  const Word* const ahead = tile.ahead;
   const Word* right = tile.right.words;
-  const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
+  int64_t offset = 0;
+  HWY_UNROLL(4)  // Unlike four steps written out, this keeps each sum in one register.
+  for (int64_t left_to_do = tile.steps; left_to_do > 0; --left_to_do) {
     Words columns[kVectors];
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) columns[v] = hn::LoadU(kWords, right + v * kLanes);
     HWY_UNROLL(6)
     for (int row = 0; row < kRows; ++row) {
-      Word word = 0;  // Copied, because a float32 operand may be read in place.
-      hwy::CopyBytes<sizeof(Word)>((row < 3 ? upper : lower) + row % 3 * line_stride, &word);
-      const Words broadcast = hn::Set(kWords, word);
+      float word = 0;  // As a float, so that Arm multiplies by a lane and needs no broadcast.
+      hwy::CopyBytes<sizeof(Word)>(lines[row] + offset, &word);
+      const Words broadcast = hn::BitCast(kWords, splat(word));
       HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) sums[row][v] = Format::multiply_add(broadcast, columns[v], sums[row][v]);
     }
-    upper += left_step;
-    lower += left_step;
-    right += right_step;
-    asm("" : "+r"(upper), "+r"(lower), "+r"(right));  // Or each unrolled address gets a register of its own.
-  };
-  const Word* ahead = tile.ahead;
-  int64_t left_to_do = tile.steps;
-  for (; left_to_do >= kUnrolledSteps; left_to_do -= kUnrolledSteps, ahead += tile.ahead_stride) {
-    hwy::Prefetch(ahead);
-    HWY_UNROLL(4)
-    for (int i = 0; i < kUnrolledSteps; ++i) step();
+    hwy::Prefetch(ahead + offset);
+    offset = opaque(offset + left_step);
+    right = opaque(right + right_step);
   }
-  for (; left_to_do > 0; --left_to_do) step();
+  // Or the sums cross the loop in two types at once, which costs copies and spills.
+  HWY_UNROLL(6)
+  for (auto& row : sums) {
+    HWY_UNROLL(4)
+    for (Sum& sum : row) pin(sum);
+  }
 
   const Epilogue epilogue = tile.epilogue;
   float* const result = tile.result;
@@ -123,26 +127,25 @@ HWY_NOINLINE void multiply_ragged_tile(Tile tile, int64_t rows, int64_t columns)
 // A group of the left operand stays in the level-1 cache while it meets every panel of the right one.
 template <class Format>
 void multiply(const Lines& left, const Lines& right, int64_t steps, const Epilogue& epilogue, Matrix<float> result) {
-  const int64_t share = left.group_stride / ceil_div(result.columns, kPanelColumns);
+  // What one tile's offsets span: a line of the next group, or all of it if its lines are interleaved.
+  const int64_t fetched = left.step_stride == 1 ? left.line_stride : 0;
   Tile tile{left, right, steps, epilogue, nullptr, result.stride};
-  tile.ahead_stride = std::min(kLineFloats, ceil_div(share * kUnrolledSteps, steps));
   for (int64_t row = 0; row < result.rows; row += kTileRows, tile.left.words += left.group_stride) {
     const int64_t rows = std::min(kTileRows, result.rows - row);
     if constexpr (Format::kScaled) tile.left.scales = left.scales + row;
     tile.right.words = right.words;
-    tile.ahead = tile.left.words + left.group_stride;
     for (int64_t column = 0; column < result.columns; column += kPanelColumns) {
       const int64_t columns = std::min(kPanelColumns, result.columns - column);
       if constexpr (Format::kScaled) tile.right.scales = right.scales + column;
       if (epilogue.addend != nullptr) tile.epilogue.addend = epilogue.addend + row * epilogue.addend_stride + column;
       tile.result = &result(row, column);
+      tile.ahead = tile.left.words + left.group_stride + std::min(column / kPanelColumns, kTileRows - 1) * fetched;
       if (columns % kLanes == 0) {
         multiply_tile<Format>(tile, rows, columns / kLanes);
       } else {
         multiply_ragged_tile<Format>(tile, rows, columns);
       }
       tile.right.words += right.group_stride;
-      tile.ahead += share;
     }
   }
 }

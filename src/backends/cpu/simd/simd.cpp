@@ -64,9 +64,8 @@ std::vector<Simd> supported_simd() {
   };
   const Target targets[] = {
 #if HWY_ARCH_X86
-      // AMD's bf16 dot product is as fast as its int16 one and needs no scales. Intel's runs at half the rate or less.
-      {HWY_AVX3_ZEN4, "avx512-bf16", __builtin_cpu_is("amd") ? Precision::kBF16 : Precision::kInt16,
-       HWY_CHOOSE_AVX3_ZEN4(routines)},
+      // Highway offers this one only on AMD, whose bf16 dot product is as fast as its int16 one and needs no scales.
+      {HWY_AVX3_ZEN4, "avx512-bf16", Precision::kBF16, HWY_CHOOSE_AVX3_ZEN4(routines)},
       {HWY_AVX3_DL, "avx512-vnni", Precision::kInt16, HWY_CHOOSE_AVX3_DL(routines)},
       {HWY_AVX3, "avx512", Precision::kInt16, HWY_CHOOSE_AVX3(routines)},
       {HWY_AVX2, "avx2", Precision::kInt16, HWY_CHOOSE_AVX2(routines)},

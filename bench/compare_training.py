@@ -1,0 +1,103 @@
+"""Times whole AdamW steps of Treadle and of PyTorch in each of its modes, in turn, and prints a table."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def llama(width: int, hidden_width: int, layers: int, heads: int) -> dict[str, object]:
+    return {
+        "model_type": "llama",
+        "vocab_size": 32000,
+        "hidden_size": width,
+        "intermediate_size": hidden_width,
+        "num_hidden_layers": layers,
+        "num_attention_heads": heads,
+        "tie_word_embeddings": True,
+    }
+
+
+WORKLOADS = {"stories15m": llama(288, 768, 6, 6), "stories110m": llama(768, 2048, 12, 12)}
+TORCH_MODES = ["f32", "f32-compiled", "bf16", "bf16-compiled"]
+# PyTorch frees large tensors all the time. These make glibc keep that memory, in huge pages, which speeds it up a lot.
+TORCH_ENVIRONMENT = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    tokens_per_second: float
+    peak_rss_mb: int
+
+
+def measure(command: list[object], environment: dict[str, str], timeout: float | None) -> Timing | None:
+    try:
+        done = subprocess.run(
+            list(map(str, command)), env=os.environ | environment, capture_output=True, text=True, timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    if done.returncode != 0:
+        print(done.stderr[-500:], file=sys.stderr)
+        return None
+    result = json.loads(done.stdout)
+    return Timing(result["tokens_per_second"], result["peak_rss_mb"])
+
+
+def compare(name: str, config: Path, arguments: argparse.Namespace) -> None:
+    shape = ["--batch-size", arguments.batch_size, "--seq-len", arguments.seq_len, "--steps", arguments.steps]
+    shape += ["--threads", arguments.threads]
+    timings: dict[str, Timing | None] = {}
+    for mode in arguments.modes:
+        command = [arguments.python, Path(__file__).with_name("torch_training.py"), config, mode, *shape]
+        timings[f"PyTorch {mode}"] = measure(command, TORCH_ENVIRONMENT, arguments.timeout)
+    fastest = max((timing.tokens_per_second for timing in timings.values() if timing), default=None)
+    for precision in arguments.precisions:
+        command = [arguments.treadle, "bench", "--train", "--json", "--config", config, *shape]
+        command += [] if precision == "default" else ["--precision", precision]
+        timings[f"Treadle {precision}"] = measure(command, {}, None)
+
+    for program, timing in timings.items():
+        if timing is None:
+            print(f"| {name} | {program} | did not finish | | |", flush=True)
+            continue
+        ratio = f"{timing.tokens_per_second / fastest:.2f}" if fastest else ""
+        print(
+            f"| {name} | {program} | {timing.tokens_per_second:,.0f} | {ratio} | {timing.peak_rss_mb:,} |", flush=True
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help="names, or paths of config.json files")
+    parser.add_argument("--treadle", type=Path, required=True)
+    parser.add_argument("--python", default=sys.executable, help="an interpreter that has the PyTorch to time")
+    parser.add_argument("--modes", nargs="+", choices=TORCH_MODES, default=TORCH_MODES)
+    parser.add_argument("--precisions", nargs="+", default=["default", "f32"])
+    parser.add_argument("--batch-size", type=int, default=4)
+    parser.add_argument("--seq-len", type=int, default=256)
+    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--timeout", type=float, default=400, help="seconds for one mode of PyTorch")
+    arguments = parser.parse_args()
+
+    print("| Model | Program | Tokens a second | Ratio to the fastest PyTorch | Peak MiB |")
+    print("| --- | --- | --: | --: | --: |")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.workloads:
+            config = Path(scratch, "config.json") if name in WORKLOADS else Path(name)
+            if name in WORKLOADS:
+                config.write_text(json.dumps(WORKLOADS[name]))
+            compare(name, config, arguments)
+
+
+if __name__ == "__main__":
+    main()

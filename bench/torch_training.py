@@ -1,0 +1,48 @@
+"""What `treadle bench --train` measures, in PyTorch: the median of whole steps on random tokens."""
+
+import argparse
+import json
+import resource
+import statistics
+import time
+from pathlib import Path
+
+import torch
+import transformers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", type=Path)
+    parser.add_argument("mode", help='f32 or bf16, with "-compiled" for torch.compile')
+    for flag in ("--batch-size", "--seq-len", "--steps", "--threads"):
+        parser.add_argument(flag, type=int, required=True)
+    arguments = parser.parse_args()
+
+    torch.set_num_threads(arguments.threads)
+    config = transformers.AutoConfig.from_pretrained(arguments.config, use_cache=False)
+    model = transformers.AutoModelForCausalLM.from_config(config).train()
+    forward = torch.compile(model) if arguments.mode.endswith("-compiled") else model
+    adamw = torch.optim.AdamW(model.parameters(), lr=3e-4, fused=True)
+
+    def timed_step() -> float:
+        began = time.perf_counter()
+        ids = torch.randint(config.vocab_size, (arguments.batch_size, arguments.seq_len))
+        with torch.autocast("cpu", torch.bfloat16, enabled=arguments.mode.startswith("bf16")):
+            loss = forward(input_ids=ids, labels=ids).loss
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+        adamw.step()
+        adamw.zero_grad()
+        return time.perf_counter() - began
+
+    for _ in range(2):  # The first compiles, and the second is the first with the optimizer's memory in place.
+        timed_step()
+    seconds = statistics.median(timed_step() for _ in range(arguments.steps))
+    speed = arguments.batch_size * arguments.seq_len / seconds
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(json.dumps({"tokens_per_second": speed, "peak_rss_mb": peak}))
+
+
+if __name__ == "__main__":
+    main()

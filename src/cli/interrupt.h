@@ -1,0 +1,11 @@
+#pragma once
+
+namespace treadle {
+
+// From now on the first Ctrl-C, SIGTERM or hang-up is only noted, and a second of the same kind ends the process.
+void catch_interrupts();
+
+// The signal that was noted, or zero.
+int interrupt_signal();
+
+}  // namespace treadle

@@ -1,0 +1,211 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "cli/shared_flags.h"
+#include "cli/training_flags.h"
+#include "core/units.h"
+#include "train/run.h"
+
+namespace treadle {
+namespace {
+
+// So that a printed command can be pasted.
+std::string shell_word(const Path& path) {
+  const std::string text = path.string();
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/._-+").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+}
+
+// So that a run can be resumed from any folder.
+void make_absolute(Settings& settings) {
+  for (auto* paths : {&settings.data.paths, &settings.valid}) {
+    for (Path& path : *paths) path = absolute(path);
+  }
+}
+
+class TrainCommand final : public Command {
+ public:
+  void declare(Flags& flags) override {
+    flags.text("-o,--output", "RUN", output_, "The folder to write");
+    flags.text("--resume", "RUN", resumed_, "Go on with a run, with its saved settings");
+    flags.text("--arch", "NAME", family_, "Default: llama");
+    flags.text("--size", "COUNT", size_, "Parameters, such as 10M. Default: what suits the data and the time");
+    flags.text("--config", "FILE", config_, "A config.json, instead of --arch and --size");
+    flags.text("-m,--model", "PATH", start_, "Start from this model's weights and tokenizer");
+    flags.text("--tokenizer", "FILE|bytes", tokenizer_, "Default: one is learned from the data");
+    flags.integer("--vocab-size", vocab_size_, {257, 1 << 20}, "Of the learned tokenizer");
+    training_.declare(flags);
+    flags.integer("--stop-after", stop_after_, kPositive, "Save and stop after this step, as Ctrl-C would");
+    flags.toggle("--dry-run", dry_run_, "Count the data and write nothing");
+  }
+
+  void run(Invocation& invocation) override {
+    catch_interrupts();
+    Display display;
+    const Workshop workshop{display, invocation.threads(),
+                            [] { require(interrupt_signal() == 0, "interrupted before the first step"); }};
+    resumed_ ? resume(invocation, workshop) : start(invocation, workshop);
+  }
+
+ private:
+  // `model` receives the weights to start from, if there are any.
+  Request read_request(Invocation& invocation, Model& model) const {
+    const bool sized = family_ || size_;
+    require(int{sized} + int{config_.has_value()} + int{start_.has_value()} <= 1,
+            "give only one of --arch with --size, --config and -m");
+    require(vocab_size_ == 0 || (!tokenizer_ && !start_),
+            "--vocab-size learns a tokenizer, so it cannot go with --tokenizer or -m");
+    Request request{.settings = training_.settings(),
+                    .accumulate_given = invocation.flags.given("--accumulate"),
+                    .momentum_given = invocation.flags.given("--momentum"),
+                    .vocab_size = vocab_size_};
+    Settings& settings = request.settings;
+    require(!settings.data.paths.empty(), "give the text to train on with --data");
+    settings.data.run_folder = output_.value_or("");
+    settings.seed = invocation.seed.value_or(0);
+    settings.precision = invocation.backend().precision();
+    if (settings.seq_len == 0) settings.seq_len = invocation.context_length.value_or(0);
+    if (family_) request.family = *family_;
+    if (size_) request.parameters = parse_count(*size_, "--size");
+    if (config_) request.architecture = read_architecture(*config_);
+    if (tokenizer_) request.tokenizer = *tokenizer_ == "bytes" ? byte_tokenizer() : load_tokenizer(*tokenizer_);
+    if (start_) {
+      model = load_model(*start_);
+      require(!output_ || !exists(*output_) || !equivalent(*start_, *output_),
+              "-m and -o are the same folder; choose a new one, or use --resume");
+      request.architecture = model.architecture;
+      request.pretrained = true;
+      if (!request.tokenizer) model.require_tokenizer();
+      if (!request.tokenizer) request.tokenizer = model.tokenizer;
+    }
+    return request;
+  }
+
+  void start(Invocation& invocation, const Workshop& workshop) const {
+    Model model;
+    Request request = read_request(invocation, model);
+    require(output_ || dry_run_, "give the folder to write with -o");
+    if (!dry_run_) {
+      require(invocation.force || !exists(checkpoint_file(*output_)),
+              "{0} holds a run; go on with --resume {0}, or add --force to overwrite it", output_->string());
+      invocation.require_writable(*output_);
+    }
+    Backend& backend = invocation.backend();
+    const double peak = backend.measure_operations_per_second();
+    const Sources sources = find_data(request.settings.data, workshop);
+    choose_length_and_tokenizer(request, sources, peak, workshop);
+    if (dry_run_) return count(invocation, request, sources, peak, workshop);
+
+    const RunFolder folder(*output_);
+    const Corpus corpus(sources, *request.tokenizer, folder.path(), workshop.tokenizing(sources));
+    Recipe recipe = choose_recipe(request, corpus.size(), peak);
+    const TrainingData data = split_data(corpus, sources, recipe, workshop);
+    recipe.settings.fingerprint = corpus.fingerprint();
+    make_absolute(recipe.settings);
+    TrainingRun run(backend, recipe, data, folder, workshop.display, peak);
+    workshop.check_interrupt();
+    run.start(model.weights);
+    finish(invocation, run, folder);
+  }
+
+  void resume(Invocation& invocation, const Workshop& workshop) const {
+    for (const char* name :
+         {"--output", "--arch", "--size", "--config", "--model", "--tokenizer", "--vocab-size", "--dry-run"}) {
+      require(!invocation.flags.given(name), "{} cannot go with --resume, which uses the run's own folder and settings",
+              name);
+    }
+    const RunFolder folder(*resumed_);
+    const Checkpoint checkpoint(folder.path());
+    Recipe recipe = checkpoint.recipe;
+    Settings& settings = recipe.settings;
+    training_.amend(settings, invocation.flags);
+    make_absolute(settings);
+    settings.data.run_folder = folder.path();
+    if (!invocation.device.precision && invocation.device.device != "reference")
+      invocation.device.precision = settings.precision;
+    Backend& backend = invocation.backend();
+    settings.precision = backend.precision();
+
+    const Sources sources = find_data(settings.data, workshop);
+    const Corpus corpus(sources, *recipe.tokenizer, folder.path(), workshop.tokenizing(sources));
+    require(corpus.fingerprint() == settings.fingerprint,
+            "{} is not the data that this run began with; name that with --data, or train on the new data with -m {} "
+            "-o NEW",
+            settings.data.paths.front().string(), folder.path().string());
+    const TrainingData data = split_data(corpus, sources, recipe, workshop);
+    TrainingRun run(backend, recipe, data, folder, workshop.display, backend.measure_operations_per_second());
+    run.resume(checkpoint);
+    finish(invocation, run, folder);
+  }
+
+  static void count(const Invocation& invocation, const Request& request, const Sources& sources, double peak,
+                    const Workshop& workshop) {
+    const DataCounts counts = count_tokens(sources, *request.tokenizer, workshop.tokenizing(sources));
+    const Recipe recipe = choose_recipe(request, counts.target_tokens, peak);
+    workshop.display.finish();
+    Results results;
+    results.add("examples", counts.examples)
+        .add("tokens", counts.tokens)
+        .add("target_tokens", counts.target_tokens)
+        .add("dropped", counts.dropped);
+    if (!invocation.json) {
+      results.add("model", recipe.architecture->summary())
+          .add("parameters", format_count(recipe.architecture->parameter_count()));
+    }
+    results.print(invocation.json);
+  }
+
+  void finish(Invocation& invocation, TrainingRun& run, const RunFolder& folder) const {
+    const RunResult result = run.train([&](int64_t step) { return interrupt_signal() != 0 || step == stop_after_; });
+    if (!result.finished && interrupt_signal() != 0) invocation.exit_status = 128 + interrupt_signal();
+    if (invocation.json) {
+      Results results;
+      results.add("run", folder.path().string()).add("status", std::string(result.finished ? "finished" : "stopped"));
+      results.add("steps", result.progress.step)
+          .add("tokens", result.progress.tokens)
+          .add("seconds", result.progress.seconds);
+      if (result.loss) results.add("loss", *result.loss);
+      if (result.validation)
+        results.add("val_loss", result.validation->loss).add("val_bits_per_byte", result.validation->bits_per_byte);
+      return results.print(true);
+    }
+    const std::string name = shell_word(folder.path());
+    std::string text = fmt::format("{} after {} steps, {} tokens and {}",
+                                   result.finished ? "Finished" : "Stopped and saved", result.progress.step,
+                                   format_count(result.progress.tokens), format_duration(result.progress.seconds));
+    if (result.validation)
+      text += fmt::format(": held-out loss {:.4f}, {:.4f} bits per byte", result.validation->loss,
+                          result.validation->bits_per_byte);
+    text += fmt::format(".\nCurves and samples are in {}. Next:\n", folder.report().string());
+    if (!result.finished) text += fmt::format("  treadle train --resume {}\n", name);
+    print(text + fmt::format("  treadle run -m {0} -p \"Your prompt\"\n  treadle eval -m {0} --data FILE\n", name));
+  }
+
+  std::optional<Path> output_;
+  std::optional<Path> resumed_;
+  std::optional<std::string> family_;
+  std::optional<std::string> size_;
+  std::optional<Path> config_;
+  std::optional<Path> start_;
+  std::optional<std::string> tokenizer_;
+  int64_t vocab_size_ = 0;
+  TrainingFlags training_;
+  int64_t stop_after_ = 0;
+  bool dry_run_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_train_command() { return std::make_unique<TrainCommand>(); }
+
+}  // namespace treadle

@@ -1,0 +1,68 @@
+#include "cli/training_flags.h"
+
+#include "cli/shared_flags.h"
+#include "core/units.h"
+
+namespace treadle {
+
+void TrainingFlags::declare(Flags& flags) {
+  constexpr Range<double> kBeta = {0, 0.999999};
+  declare_data_flags(flags, settings_.data);
+  flags.list("--valid", "PATH", settings_.valid, "Data to validate on. Default: the end of --data, a tenth at most");
+  flags.integer("--steps", settings_.length.steps, kPositive, "Train for this many steps");
+  flags.real("--epochs", settings_.length.epochs, {1e-9, 1e6}, "Or for this many passes over the data");
+  flags.text("--time", "TIME", time_, "Or for this long, such as 30s or 2h. Default: 4 epochs, within 30m");
+  flags.integer("--seq-len", settings_.seq_len, kPositive, "Tokens in a sequence");
+  flags.integer("--batch-size", settings_.batch_size, kPositive, "Sequences in a pass");
+  flags.integer("--accumulate", settings_.accumulate, {1, 1 << 20}, "Passes in a step");
+  flags.toggle("--no-shuffle", in_order_, "Take the data in its order");
+  flags.choice("--optimizer", optimizer_, "muon, adamw or sgd. Default: muon");
+  flags.real("--lr", settings_.schedule.peak, {1e-30, 1e30}, "The highest learning rate");
+  flags.choice("--schedule", decay_, "wsd, linear, cosine or constant. Default: wsd");
+  flags.integer("--warmup-steps", settings_.schedule.warmup_steps, kNotNegative, "Default: 2% of the run");
+  flags.real("--weight-decay", settings_.optimizer.weight_decay, {0, 100}, "Of matrices and embeddings. Default: 0.1");
+  flags.real("--momentum", settings_.optimizer.momentum, kBeta, "Of Muon and SGD. Default: 0.8 to 0.95, and 0.9");
+  flags.real("--beta1", settings_.optimizer.beta1, kBeta, "Of AdamW's mean. Default: 0.9");
+  flags.real("--beta2", settings_.optimizer.beta2, kBeta, "Of AdamW's variance. Default: 0.95");
+  flags.real("--clip", settings_.optimizer.clip, {0, 1e30}, "The largest gradient norm; 0 for no limit. Default: 1");
+  flags.choice("--recompute", settings_.recompute, "none, cheap or layers. Default: cheap, or layers to fit memory");
+  flags.integer("--save-every", settings_.save_every, kPositive,
+                "Steps between checkpoints. Default: five minutes' worth");
+}
+
+Length TrainingFlags::length() const {
+  Length length = settings_.length;
+  if (time_) length.seconds = parse_duration(*time_, "--time");
+  require((length.steps > 0) + (length.epochs > 0) + (length.seconds > 0) <= 1,
+          "give only one of --steps, --epochs and --time");
+  return length;
+}
+
+Settings TrainingFlags::settings() const {
+  Settings settings = settings_;
+  settings.length = length();
+  settings.shuffle = !in_order_;
+  settings.optimizer.kind = optimizer_.value_or(settings.optimizer.kind);
+  settings.schedule.decay = decay_.value_or(settings.schedule.decay);
+  return settings;
+}
+
+void TrainingFlags::amend(Settings& saved, const Flags& flags) const {
+  for (const char* name : {"--text-field", "--document-separator", "--seq-len", "--batch-size", "--accumulate",
+                           "--no-shuffle", "--optimizer", "--schedule", "--warmup-steps", "--weight-decay",
+                           "--momentum", "--beta1", "--beta2", "--clip", "--seed"}) {
+    require(!flags.given(name),
+            "{} cannot change when resuming; to go on from a run with new settings, use -m RUN -o NEW", name);
+  }
+  if (length().is_set()) saved.length = length();
+  if (!settings_.data.paths.empty()) saved.data.paths = settings_.data.paths;
+  if (!settings_.valid.empty()) {
+    require(!saved.valid.empty(), "--valid cannot be added when resuming: this run holds out the end of its data");
+    saved.valid = settings_.valid;
+  }
+  if (settings_.schedule.peak > 0) saved.schedule.peak = settings_.schedule.peak;
+  if (settings_.recompute) saved.recompute = settings_.recompute;
+  if (settings_.save_every > 0) saved.save_every = settings_.save_every;
+}
+
+}  // namespace treadle

@@ -1,0 +1,45 @@
+// The update program: clips the gradients, moves the weights and clears the gradients.
+#pragma once
+
+#include "train/parameters.h"
+
+namespace treadle {
+
+enum class OptimizerKind : uint8_t { kAdamW, kMuon, kSgd };
+
+template <>
+struct Names<OptimizerKind> {
+  static constexpr std::string_view kKind = "optimizer";
+  static constexpr std::array<std::string_view, 3> kAll = {"adamw", "muon", "sgd"};
+};
+
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::kMuon;
+  double momentum = 0.9;  // Of Muon and SGD.
+  double beta1 = 0.9;     // Of AdamW, as the next.
+  double beta2 = 0.95;
+  double weight_decay = 0.1;  // Apart from the gradient, times the learning rate. Gains and biases have none.
+  double clip = 1;            // The largest norm of all the gradients together; zero for no limit.
+};
+
+class Optimizer {
+ public:
+  Optimizer(Backend& backend, const Parameters& parameters, const OptimizerOptions& options);
+
+  // `step` counts from 1. Returns the gradients' norm before clipping.
+  double update(int64_t step, double learning_rate);
+
+  // The moments, by names such as "mean.<parameter>".
+  const FlatTensors& state() const { return state_; }
+  int64_t working_bytes() const { return program_->working_bytes(); }
+
+ private:
+  Backend* backend_;
+  OptimizerOptions options_;
+  FlatTensors state_;
+  Tensor settings_;  // What changes from step to step.
+  Tensor norm_;
+  std::unique_ptr<Program> program_;
+};
+
+}  // namespace treadle

@@ -1,0 +1,49 @@
+// The parameters being trained, and their gradients, each kind in one flat tensor on the device.
+#pragma once
+
+#include <map>
+
+#include "core/random.h"
+#include "generate/binder.h"
+#include "graph/backend.h"
+
+namespace treadle {
+
+// Named float32 tensors that lie in one buffer, each starting on a cache line. The gaps stay zero.
+struct FlatTensors {
+  FlatTensors(Backend& backend, const std::vector<NamedType>& entries);
+
+  Tensor whole;
+  std::map<std::string, Tensor> parts;
+};
+
+class Parameters {
+ public:
+  // Everything starts at zero.
+  Parameters(Backend& backend, const Architecture& architecture);
+
+  const std::vector<Parameter>& list() const { return list_; }
+  const FlatTensors& weights() const { return weights_; }
+  const FlatTensors& gradients() const { return gradients_; }
+  const Tensor& weight(const Parameter& parameter) const { return weights_.parts.at(parameter.name); }
+  const Tensor& gradient(const Parameter& parameter) const { return gradients_.parts.at(parameter.name); }
+
+  // From `weights`, or if there are none from fresh ones that depend only on `random` and each parameter's name.
+  void start_from(const Weights& weights, Random random);
+
+  // Both give the weights as they are at the time, and must not outlive this object.
+  Binder binder() const;
+  TensorSource source() const;
+
+ private:
+  Backend* backend_;
+  std::vector<Parameter> list_;
+  FlatTensors weights_;
+  FlatTensors gradients_;
+};
+
+// Copies a piece at a time, so that `values` need never be resident whole.
+void upload(Backend& backend, const Tensor& tensor, const HostTensor& values);
+HostTensor download(Backend& backend, const Tensor& tensor);
+
+}  // namespace treadle

@@ -1,0 +1,148 @@
+#include "train/preparation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/arithmetic.h"
+#include "data/text_sample.h"
+#include "text/bpe_trainer.h"
+#include "train/defaults.h"
+
+namespace treadle {
+namespace {
+
+Budget budget_for(const Request& request, double data_tokens, double peak_operations) {
+  const Settings& settings = request.settings;
+  const int64_t parameters = request.architecture ? request.architecture->parameter_count() : request.parameters;
+  return {.length = settings.length,
+          .data_tokens = data_tokens,
+          .peak_operations = peak_operations,
+          .parameters = static_cast<double>(parameters),
+          .step_tokens =
+              static_cast<double>(settings.batch_size * settings.seq_len) * static_cast<double>(settings.accumulate)};
+}
+
+// Before the text is tokenized.
+double estimate_tokens(const Request& request, const Sources& sources) {
+  constexpr double kBytesPerToken = 3;
+  constexpr double kShardBytesPerToken = 2;
+  const bool by_bytes = request.tokenizer && request.tokenizer->vocab_size() < 300;
+  return static_cast<double>(sources.text_bytes()) / (by_bytes ? 1 : kBytesPerToken) +
+         static_cast<double>(sources.bytes() - sources.text_bytes()) / kShardBytesPerToken;
+}
+
+std::shared_ptr<const Tokenizer> learn_tokenizer(const Sources& sources, int64_t vocab_size, bool holds_out,
+                                                 const Workshop& workshop) {
+  require(sources.text_bytes() == sources.bytes(),
+          "token shards hold ids and no text; name the tokenizer that made them with --tokenizer");
+  SampleOptions options;
+  if (!holds_out) options.held_out_share = 0;
+  const auto expected = static_cast<double>(std::clamp<int64_t>(sources.text_bytes(), 1, options.max_bytes));
+  BpeTrainer trainer;
+  double read = 0;
+  sample_text(sources, options, [&](std::string_view text) {
+    workshop.check_interrupt();
+    workshop.display.show_phase("Learning a tokenizer", read / expected);
+    trainer.add(text);
+    read += static_cast<double>(text.size());
+  });
+  return trainer.train(vocab_size);
+}
+
+void choose_batch(Settings& settings, const Request& request, const RunSize& size, int64_t data_tokens) {
+  // Longer passes are no faster on a CPU, and take more memory.
+  constexpr int64_t kPassTokens = 2048;
+  if (settings.batch_size > 0) return;
+  const int64_t step_tokens = std::min(default_step_tokens(size), data_tokens);
+  const int64_t windows = std::max<int64_t>(1, step_tokens / settings.seq_len);
+  if (!request.accumulate_given)
+    settings.accumulate = std::min(windows, ceil_div(windows * settings.seq_len, kPassTokens));
+  settings.batch_size = ceil_div(windows, settings.accumulate);
+}
+
+}  // namespace
+
+TokenizeOptions Workshop::tokenizing(const Sources& sources) const {
+  return {threads, [this, total = static_cast<double>(sources.bytes())](int64_t bytes) {
+            check_interrupt();
+            display.show_phase("Tokenizing", static_cast<double>(bytes) / total);
+          }};
+}
+
+Sources find_data(const SourceOptions& options, const Workshop& workshop) {
+  constexpr size_t kMostNamed = 5;
+  Sources sources = find_sources(options);
+  for (const SkippedFile& file : std::span(sources.skipped).first(std::min(kMostNamed, sources.skipped.size()))) {
+    workshop.display.show_note(fmt::format("Skipped: {} {}", file.path.string(), file.reason));
+  }
+  if (sources.skipped.size() > kMostNamed)
+    workshop.display.show_note(fmt::format("Skipped {} more files", sources.skipped.size() - kMostNamed));
+  return sources;
+}
+
+void choose_length_and_tokenizer(Request& request, const Sources& sources, double peak_operations,
+                                 const Workshop& workshop) {
+  Budget budget = budget_for(request, estimate_tokens(request, sources), peak_operations);
+  if (!budget.length.is_set()) budget.length = request.settings.length = default_length(budget);
+  if (request.tokenizer) return;
+  const int64_t fitting =
+      request.architecture ? request.architecture->vocab_size() : default_vocab_size(default_size(budget));
+  request.tokenizer = learn_tokenizer(sources, request.vocab_size > 0 ? request.vocab_size : fitting,
+                                      request.settings.valid.empty(), workshop);
+}
+
+Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations) {
+  Recipe recipe{request.settings, request.architecture, request.tokenizer};
+  Settings& settings = recipe.settings;
+  Budget budget = budget_for(request, static_cast<double>(data_tokens), peak_operations);
+  RunSize size = default_size(budget);
+  const int64_t vocab_size = request.tokenizer->vocab_size();
+  if (settings.seq_len == 0) {
+    settings.seq_len = default_seq_len(size);
+    if (recipe.architecture) settings.seq_len = std::min(settings.seq_len, recipe.architecture->context_length());
+  }
+  if (!recipe.architecture) {
+    const SizeRequest wanted{std::llround(size.parameters), vocab_size, settings.seq_len};
+    recipe.architecture = make_architecture(config_for_size(request.family, wanted), "--size");
+  }
+  const Architecture& architecture = *recipe.architecture;
+  require(vocab_size <= architecture.vocab_size(), "the tokenizer has {} tokens, but the model's vocab_size is only {}",
+          vocab_size, architecture.vocab_size());
+  require(settings.seq_len <= architecture.context_length(),
+          "--seq-len {} is longer than the model's context of {} (max_position_embeddings)", settings.seq_len,
+          architecture.context_length());
+
+  budget.parameters = static_cast<double>(architecture.parameter_count());
+  size = default_size(budget);
+  if (settings.valid.empty()) settings.held_out = default_held_out(size, data_tokens);
+  choose_batch(settings, request, size, data_tokens - settings.held_out);
+  if (settings.optimizer.kind == OptimizerKind::kMuon && !request.momentum_given) {
+    const auto step_tokens =
+        static_cast<double>(settings.trainer().pass_tokens) * static_cast<double>(settings.accumulate);
+    settings.optimizer.momentum =
+        default_muon_momentum(settings.length.steps > 0 ? settings.length.steps : size.tokens / step_tokens);
+  }
+  if (settings.schedule.peak == 0) {
+    settings.schedule.peak = default_learning_rate(size, settings.optimizer.kind, request.pretrained);
+  }
+  return recipe;
+}
+
+TrainingData split_data(const Corpus& corpus, const Sources& sources, const Recipe& recipe, const Workshop& workshop) {
+  const Settings& settings = recipe.settings;
+  TrainingData data{corpus, {}, std::ssize(sources.files)};
+  if (!settings.valid.empty()) {
+    SourceOptions options = settings.data;
+    options.paths = settings.valid;
+    const Sources valid = find_data(options, workshop);
+    data.validation.emplace(valid, *recipe.tokenizer, options.run_folder, workshop.tokenizing(valid));
+  } else if (settings.held_out > 0 && settings.held_out < corpus.size()) {
+    std::tie(data.training, data.validation) = corpus.split(settings.held_out);
+  }
+  return data;
+}
+
+}  // namespace treadle

@@ -1,0 +1,52 @@
+// From what a user asked for to a recipe with every choice made, and the data that goes with it.
+#pragma once
+
+#include "data/corpus.h"
+#include "report/display.h"
+#include "train/checkpoint.h"
+
+namespace treadle {
+
+// What is unset is chosen by the rules in defaults.h.
+struct Request {
+  Settings settings;  // Its sizes, length and learning rate may be zero for unset.
+  bool accumulate_given = false;
+  bool momentum_given = false;
+
+  std::shared_ptr<const Architecture> architecture;  // If null, one of `family` with about `parameters`.
+  std::string family = "llama";
+  int64_t parameters = 0;
+  bool pretrained = false;  // Training starts from weights that are worth keeping.
+
+  std::shared_ptr<const Tokenizer> tokenizer;  // If null, one of `vocab_size` is learned.
+  int64_t vocab_size = 0;
+};
+
+// What preparing data needs of its surroundings.
+struct Workshop {
+  Display& display;
+  int threads;
+  std::function<void()> check_interrupt;  // Called often. It may throw.
+
+  TokenizeOptions tokenizing(const Sources& sources) const;
+};
+
+struct TrainingData {
+  Corpus training;
+  std::optional<Corpus> validation;
+  int64_t files = 0;
+};
+
+// Finds the files, and tells of those that are not data.
+Sources find_data(const SourceOptions& options, const Workshop& workshop);
+
+// Sets the request's length and tokenizer if they are unset.
+void choose_length_and_tokenizer(Request& request, const Sources& sources, double peak_operations,
+                                 const Workshop& workshop);
+// Makes the other choices, once the data's size in tokens is known.
+Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations);
+
+// Sets aside the recipe's held-out end, or reads its validation files.
+TrainingData split_data(const Corpus& corpus, const Sources& sources, const Recipe& recipe, const Workshop& workshop);
+
+}  // namespace treadle

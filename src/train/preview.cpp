@@ -1,0 +1,47 @@
+#include "train/preview.h"
+
+#include <algorithm>
+
+#include "generate/generation.h"
+
+namespace treadle {
+namespace {
+
+constexpr int64_t kLongestSample = 256;
+
+}  // namespace
+
+Preview::Preview(Backend& backend, const Recipe& recipe, const TrainingData& data, const Parameters& parameters)
+    : recipe_(recipe),
+      data_(data),
+      scorer_(backend, *recipe.architecture, parameters.binder()),
+      session_(backend, *recipe.architecture, parameters.binder(),
+               {.context_length = std::min(kLongestSample, recipe.settings.seq_len)}) {}
+
+std::optional<ValidationRecord> Preview::validate(int64_t step, int64_t most_tokens,
+                                                  const std::function<void(double)>& progress) {
+  if (!data_.validation) return {};
+  const Settings& settings = recipe_.settings;
+  const Evaluation found = evaluate(scorer_, *data_.validation, *recipe_.tokenizer,
+                                    {settings.seq_len, settings.trainer().pass_tokens, most_tokens, progress});
+  if (found.tokens == 0) return {};
+  return ValidationRecord{step, found.loss(), found.bits_per_byte()};
+}
+
+// It goes on from the first tokens of the data, since a corpus of one long document teaches nothing about beginnings.
+SampleRecord Preview::sample(int64_t step, int64_t most_tokens) {
+  constexpr int64_t kPromptTokens = 4;
+  TokenBatch opening;
+  const Corpus& corpus = data_.training;
+  corpus.append(0, std::min({kPromptTokens, corpus.size(), recipe_.settings.seq_len}), DocumentEnds::kIgnored, opening);
+  if (opening.tokens.empty()) return {step};
+  const std::span prompt = std::span(opening.tokens).first(opening.lengths.front());
+  const SamplingOptions sampling{.temperature = 0.8, .min_p = 0.05, .seed = recipe_.settings.seed + step};
+  const Generation generation =
+      generate(session_, *recipe_.tokenizer, prompt, {.max_tokens = most_tokens, .sampling = sampling});
+  std::vector<Token> tokens(prompt.begin(), prompt.end());
+  tokens.insert(tokens.end(), generation.tokens.begin(), generation.tokens.end());
+  return {step, decode(*recipe_.tokenizer, tokens)};
+}
+
+}  // namespace treadle

@@ -1,0 +1,191 @@
+#include "train/run.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/machine.h"
+#include "models/hugging_face.h"
+#include "report/html_report.h"
+#include "train/summary.h"
+
+namespace treadle {
+namespace {
+
+constexpr double kSaveSeconds = 5 * 60;
+constexpr double kPreviewsInARun = 6;
+constexpr double kLongestWithoutPreview = 10 * 60;
+constexpr double kPreviewShare = 0.02;  // Of the time, at most.
+
+}  // namespace
+
+TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, const RunFolder& folder,
+                         Display& display, double peak_operations)
+    : backend_(backend),
+      recipe_(recipe),
+      folder_(folder),
+      display_(display),
+      peak_operations_(peak_operations),
+      trainer_(backend, *recipe.architecture, recipe.settings.trainer()),
+      preview_(backend, recipe, data, trainer_.parameters()),
+      windows_(data.training, recipe.settings.seq_len, recipe.settings.seed, recipe.settings.shuffle),
+      steps_per_epoch_(ceil_div(windows_.windows_per_epoch(), recipe.settings.batch_size * recipe.settings.accumulate)),
+      facts_(describe_run(recipe, data, backend, trainer_.recompute(), resident_memory() + trainer_.memory_bytes())) {
+  display_.show_facts(facts_);
+}
+
+void TrainingRun::start(const Weights& weights) {
+  trainer_.parameters().start_from(weights, Random(recipe_.settings.seed).stream("weights"));
+  folder_.clear();
+  metrics_.emplace(folder_.metrics(), 0);
+}
+
+void TrainingRun::resume(const Checkpoint& checkpoint) {
+  checkpoint.restore(backend_, trainer_);
+  progress_ = checkpoint.progress;
+  seconds_before_ = previewed_at_ = saved_at_ = progress_.seconds;
+  saved_step_ = progress_.step;
+  metrics_.emplace(folder_.metrics(), progress_.step);
+  display_.recall(metrics_->history());
+  display_.show_note(fmt::format("Resuming after step {}", progress_.step));
+}
+
+int64_t TrainingRun::total_steps() const {
+  const Length& length = recipe_.settings.length;
+  return length.epochs > 0 ? std::max<int64_t>(1, std::llround(length.epochs * static_cast<double>(steps_per_epoch_)))
+                           : length.steps;
+}
+
+double TrainingRun::share_done(int64_t steps, double seconds) const {
+  const int64_t total = total_steps();
+  return std::min(1.0, total > 0 ? static_cast<double>(steps) / static_cast<double>(total)
+                                 : seconds / recipe_.settings.length.seconds);
+}
+
+// An epoch's last step may be short. Which windows a step has depends on neither the batch size nor the number of
+// passes, only on their product.
+std::vector<TokenBatch> TrainingRun::passes_for(int64_t step) const {
+  const Settings& settings = recipe_.settings;
+  const int64_t first = step % steps_per_epoch_ * settings.batch_size * settings.accumulate;
+  const int64_t count = std::min(settings.batch_size * settings.accumulate, windows_.windows_per_epoch() - first);
+  std::vector<TokenBatch> passes(ceil_div(count, settings.batch_size));
+  for (int64_t i = 0; i < count; ++i)
+    windows_.append(step / steps_per_epoch_, first + i, passes[i / settings.batch_size]);
+  return passes;
+}
+
+StepOutcome TrainingRun::take_step() {
+  const Stopwatch stopwatch;
+  const int64_t number = progress_.step + 1;
+  const double now = seconds_before_ + clock_.seconds();
+  constexpr double kShortestStep = 1e-3;  // Stands in before any step has been timed.
+  const double rate = recipe_.settings.schedule.rate(number, share_done(progress_.step, progress_.seconds),
+                                                     share_done(number, now + std::max(step_seconds_, kShortestStep)));
+  const StepResult result = trainer_.step(passes_for(progress_.step), number, rate);
+  require_healthy(number, std::isfinite(result.gradient_norm) ? result.loss : NAN);
+
+  step_seconds_ = stopwatch.seconds();
+  step_operations_ = result.operations;
+  const int64_t epoch = progress_.step / steps_per_epoch_ + 1;
+  progress_ = {number, progress_.tokens + result.tokens, seconds_before_ + clock_.seconds()};
+  return {{number, epoch, result.loss, rate, result.gradient_norm, static_cast<double>(result.tokens) / step_seconds_,
+           progress_.tokens, progress_.seconds}};
+}
+
+// A run can blow up and stay finite. No model that is still learning does several times worse than guessing.
+void TrainingRun::require_healthy(int64_t step, double loss) const {
+  const std::vector<StepRecord>& steps = metrics_->history().steps;
+  const double guessing = std::log(static_cast<double>(recipe_.architecture->vocab_size()));
+  if (loss <= 5 * std::max(guessing, steps.empty() ? loss : steps.front().loss)) return;
+  fail("training diverged at step {}: the loss is {:.4g}. {}; start again with a lower --lr", step, loss,
+       saved_step_ > 0 ? fmt::format("The checkpoint from step {} is kept", saved_step_) : "Nothing was saved");
+}
+
+bool TrainingRun::preview_is_due(double share_before) const {
+  const double since = progress_.seconds - previewed_at_;
+  const double share = share_done(progress_.step, progress_.seconds);
+  const bool milestone = std::floor(share * kPreviewsInARun) > std::floor(share_before * kPreviewsInARun);
+  return (milestone || since > kLongestWithoutPreview) && since * kPreviewShare >= preview_seconds_ &&
+         since > 5 * step_seconds_;
+}
+
+void TrainingRun::add_preview(StepOutcome& outcome, bool complete) {
+  // Validating a token costs a third of training on it, and sampling one as much as training on twenty.
+  constexpr double kValidatedShare = 0.03;
+  constexpr double kSampledShare = 2.5e-4;
+  const Stopwatch stopwatch;
+  const double tokens_since = (progress_.seconds - previewed_at_) * outcome.record.tokens_per_second;
+  const auto progress = [&](double share) {
+    if (complete) display_.show_phase("Validating", share);
+  };
+  outcome.validation =
+      preview_.validate(progress_.step, complete ? 0 : 1 + std::llround(tokens_since * kValidatedShare), progress);
+  if (outcome.validation) require_healthy(progress_.step, outcome.validation->loss);
+  outcome.sample = preview_.sample(progress_.step,
+                                   std::max<int64_t>(complete ? 120 : 48, std::llround(tokens_since * kSampledShare)));
+  preview_seconds_ = stopwatch.seconds();
+  previewed_at_ = progress_.seconds;
+}
+
+bool TrainingRun::save_is_due() const {
+  const int64_t every = recipe_.settings.save_every;
+  return every > 0 ? progress_.step % every == 0 : progress_.seconds - saved_at_ >= kSaveSeconds;
+}
+
+// The checkpoint goes first: whatever happens after it, resuming writes the rest again.
+void TrainingRun::save() {
+  if (saved_step_ != progress_.step) {
+    metrics_->sync();
+    save_checkpoint(folder_.path(), recipe_, progress_, backend_, trainer_);
+    saved_step_ = progress_.step;
+  }
+  save_hugging_face(*recipe_.architecture, trainer_.parameters().source(), recipe_.tokenizer.get(), folder_.path(),
+                    DType::kF32);
+  const Path name = std::filesystem::canonical(folder_.path()).filename();
+  write_report(folder_.report(), name.string(), facts_, metrics_->history());
+  saved_at_ = seconds_before_ + clock_.seconds();
+}
+
+void TrainingRun::remark_on_overfitting() const {
+  const std::vector<ValidationRecord>& validations = metrics_->history().validations;
+  if (validations.empty()) return;
+  const ValidationRecord& best = *std::ranges::min_element(validations, {}, &ValidationRecord::loss);
+  if (validations.back().loss < 1.1 * best.loss) return;
+  display_.show_note(
+      fmt::format("The held-out loss was lowest near step {}, and then the model began to learn its data by heart. Use "
+                  "more data or a shorter run.",
+                  best.step));
+}
+
+RunResult TrainingRun::train(const std::function<bool(int64_t)>& should_stop) {
+  clock_ = {};
+  const double seconds_at_start = progress_.seconds;
+  const double share_at_start = share_done(progress_.step, progress_.seconds);
+  double share = share_at_start;
+  for (bool stopping = false; share < 1 && !stopping;) {
+    const double share_before = share;
+    StepOutcome outcome = take_step();
+    share = share_done(progress_.step, progress_.seconds);
+    stopping = should_stop(progress_.step);
+    if (share == 1 || (!stopping && preview_is_due(share_before))) add_preview(outcome, share == 1);
+    metrics_->append(outcome);
+    display_.show_step(
+        outcome, {.fraction = share,
+                  .seconds_left = (progress_.seconds - seconds_at_start) * (1 - share) / (share - share_at_start),
+                  .share_of_peak = peak_operations_ > 0 ? step_operations_ / step_seconds_ / peak_operations_ : 0});
+    if (share < 1 && !stopping && save_is_due()) save();
+  }
+  display_.finish();
+  save();
+  if (share == 1) remark_on_overfitting();
+
+  const TrainingHistory& history = metrics_->history();
+  RunResult result{.finished = share == 1, .progress = progress_};
+  if (!history.steps.empty()) result.loss = history.steps.back().loss;
+  if (result.finished && !history.validations.empty()) result.validation = history.validations.back();
+  return result;
+}
+
+}  // namespace treadle

@@ -1,0 +1,67 @@
+// The training loop: steps, previews and checkpoints, until the run's length is reached or it is told to stop.
+#pragma once
+
+#include "core/stopwatch.h"
+#include "report/metrics_log.h"
+#include "train/preview.h"
+#include "train/run_folder.h"
+
+namespace treadle {
+
+struct RunResult {
+  bool finished = false;  // Or else stopped early, and saved.
+  Progress progress;
+  std::optional<double> loss;  // Of the last step.
+  std::optional<ValidationRecord> validation;
+};
+
+class TrainingRun {
+ public:
+  // Checks the memory, and writes nothing. All that it is given must outlive it.
+  TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, const RunFolder& folder,
+              Display& display, double peak_operations);
+
+  // One of these comes first. `weights` may be empty, for fresh ones.
+  void start(const Weights& weights);
+  void resume(const Checkpoint& checkpoint);
+
+  // `should_stop` is asked after each step. If the loss or a gradient stops being finite, it throws and saves nothing.
+  RunResult train(const std::function<bool(int64_t step)>& should_stop);
+
+ private:
+  int64_t total_steps() const;  // Zero for a length in seconds.
+  double share_done(int64_t steps, double seconds) const;
+  std::vector<TokenBatch> passes_for(int64_t step) const;
+  StepOutcome take_step();
+  void require_healthy(int64_t step, double loss) const;
+  bool preview_is_due(double share_before) const;
+  void add_preview(StepOutcome& outcome, bool complete);
+  bool save_is_due() const;
+  void save();
+  void remark_on_overfitting() const;
+
+  Backend& backend_;
+  const Recipe& recipe_;
+  const RunFolder& folder_;
+  Display& display_;
+  double peak_operations_;
+
+  Trainer trainer_;
+  Preview preview_;
+  TrainingWindows windows_;
+  int64_t steps_per_epoch_;
+  std::vector<Fact> facts_;
+  std::optional<MetricsLog> metrics_;
+
+  Progress progress_;
+  double step_seconds_ = 0;     // Of the last step.
+  double step_operations_ = 0;  // Likewise.
+  double seconds_before_ = 0;   // In earlier processes.
+  Stopwatch clock_;
+  double previewed_at_ = 0;  // On the run's clock, as the next two.
+  double preview_seconds_ = 0;
+  double saved_at_ = 0;
+  int64_t saved_step_ = 0;
+};
+
+}  // namespace treadle

@@ -1,0 +1,100 @@
+#include "train/trainer.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "core/units.h"
+#include "ops/head_loss.h"
+#include "ops/pointwise.h"
+
+namespace treadle {
+namespace {
+
+// Refuses what cannot be trained, before anything is allocated for it.
+const Architecture& checked(const Backend& backend, const Architecture& architecture, const TrainerOptions& options) {
+  constexpr int64_t kMostPassTokens = 1 << 22;
+  require(options.pass_tokens <= kMostPassTokens,
+          "--batch-size times --seq-len is {} tokens, and the limit is {}; use a smaller batch with --accumulate",
+          options.pass_tokens, kMostPassTokens);
+  const Json dropout = architecture.config().value("attention_dropout", Json());
+  require(dropout.is_null() || dropout == 0, "attention_dropout is {}, but training has no dropout; set it to 0",
+          json_text(dropout));
+  constexpr double kLeastBytes = 3 * sizeof(float);  // A weight, its gradient and a moment.
+  const auto count = static_cast<double>(architecture.parameter_count());
+  const auto available = static_cast<double>(backend.available_bytes());
+  require(count * kLeastBytes <= available,
+          "training {} parameters needs over {} of memory, and {} is available; choose a smaller model",
+          format_count(count), format_bytes(count * kLeastBytes), format_bytes(available));
+  return architecture;
+}
+
+}  // namespace
+
+Trainer::Trainer(Backend& backend, const Architecture& architecture, const TrainerOptions& options)
+    : backend_(&backend),
+      available_bytes_(backend.available_bytes()),
+      parameters_(backend, checked(backend, architecture, options)),
+      optimizer_(backend, parameters_, options.optimizer),
+      batch_(backend, options.pass_tokens),
+      targets_(backend.allocate(i32({options.pass_tokens}))),
+      loss_weights_(backend.allocate(f32({options.pass_tokens}))),
+      losses_(backend.allocate(f32({options.pass_tokens}))) {
+  compile_pass(architecture, options.recompute.value_or(Recompute::kCheap));
+  if (!options.recompute && memory_bytes() > available_bytes_) compile_pass(architecture, Recompute::kLayers);
+  require(memory_bytes() <= available_bytes_,
+          "training needs {} of memory, {} of it for a pass of {} tokens, and {} is available; use a smaller "
+          "--batch-size with --accumulate, a shorter --seq-len or a smaller model",
+          format_bytes(memory_bytes()), format_bytes(pass_->working_bytes()), options.pass_tokens,
+          format_bytes(available_bytes_));
+}
+
+void Trainer::compile_pass(const Architecture& architecture, Recompute recompute) {
+  Graph graph;
+  std::vector<Trainable> trainables;
+  const Bindings bindings{.parameter = [&](const Parameter& parameter) {
+    trainables.push_back({graph.tensor(parameters_.weight(parameter)), graph.tensor(parameters_.gradient(parameter))});
+    return trainables.back().parameter;
+  }};
+  const Prediction prediction = architecture.forward(Scope(graph, bindings), batch_.bind(graph));
+  const Value losses = head_loss(prediction.hidden, prediction.head, graph.tensor(targets_));
+  add_gradients(losses, graph.tensor(loss_weights_), trainables, recompute);
+  store(graph.tensor(losses_), losses);
+  pass_ = backend_->compile(std::move(graph));
+  recompute_ = recompute;
+}
+
+StepResult Trainer::step(std::span<const TokenBatch> passes, int64_t number, double learning_rate) {
+  int64_t targets = 0;
+  for (const TokenBatch& pass : passes) targets += pass.target_count();
+  const double weight = 1 / static_cast<double>(std::max<int64_t>(targets, 1));
+  backend_->write(loss_weights_, std::vector(batch_.capacity(), static_cast<float>(weight)));
+
+  StepResult result;
+  for (const TokenBatch& pass : passes) {
+    batch_.write(pass.tokens, pass.lengths);
+    write_padded(*backend_, targets_, pass.targets);
+    pass_->run();
+    const std::vector<float> losses = backend_->read(losses_);
+    result.loss += weight * std::accumulate(losses.begin(), losses.end(), 0.0);
+    result.tokens += std::ssize(pass.tokens);
+    result.operations += pass_->operations();
+  }
+  result.gradient_norm = optimizer_.update(number, learning_rate);
+  return result;
+}
+
+std::map<std::string, Tensor> Trainer::state() const {
+  std::map<std::string, Tensor> state = optimizer_.state().parts;
+  for (const auto& [name, tensor] : parameters_.weights().parts) state["weight." + name] = tensor;
+  return state;
+}
+
+int64_t Trainer::memory_bytes() const {
+  int64_t largest = 0;  // Saving holds a copy of one tensor at a time.
+  for (const auto& [name, tensor] : parameters_.weights().parts) largest = std::max(largest, tensor.type.bytes());
+  return 2 * parameters_.weights().whole.type.bytes() + optimizer_.state().whole.type.bytes() +
+         std::max(pass_->working_bytes(), optimizer_.working_bytes()) + largest;
+}
+
+}  // namespace treadle
