@@ -14,7 +14,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # The kernels are vectorised by hand, so -O3 would only slow the build. Asserts guard our own invariants and stay on.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -44,7 +44,7 @@ treadle_library(text treadle_core PCRE2::8BIT utf8proc::utf8proc)
 treadle_library(data treadle_text)
 treadle_library(formats treadle_core)
 treadle_library(models treadle_layers treadle_formats treadle_text)
-treadle_library(report treadle_core)
+treadle_library(report treadle_core utf8proc::utf8proc)
 treadle_library(generate treadle_models)
 treadle_library(train treadle_generate treadle_passes treadle_data treadle_report)
 

@@ -85,6 +85,7 @@ class DumpCommand final : public Command {
     invocation.require_writable(output_);
     const Model model = model_.load();
     Backend& backend = invocation.backend();
+    if (!invocation.context_length) invocation.context_length = std::ssize(ids);
     const int64_t context = choose_context(invocation, *model.architecture, std::ssize(ids));
     NamedTensors results{{"logits", logits_of(backend, model, ids, context, std::min(step_, std::ssize(ids)))}};
     if (with_gradients_) results.merge(loss_and_gradients(backend, model, ids));

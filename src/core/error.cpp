@@ -1,7 +1,5 @@
 #include "core/error.h"
 
-#include <fmt/format.h>
-
 namespace treadle {
 
 void throw_formatted(fmt::string_view format, fmt::format_args args) { throw Error(fmt::vformat(format, args)); }

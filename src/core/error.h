@@ -1,7 +1,7 @@
 // Errors caused by what the user gave us. Our own bugs are asserts.
 #pragma once
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

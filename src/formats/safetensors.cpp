@@ -77,7 +77,7 @@ void require_tiling(std::vector<Extent> extents, int64_t size) {
   require(end == size, "{} bytes follow its last tensor", size - end);
 }
 
-Safetensors parse(const std::shared_ptr<const MappedFile>& file) {
+Safetensors parse_safetensors(const std::shared_ptr<const MappedFile>& file) {
   const std::string_view text = file->text();
   uint64_t length = 0;
   require(text.size() > kLengthBytes, "it has only {} bytes", text.size());
@@ -114,7 +114,7 @@ Safetensors parse(const std::shared_ptr<const MappedFile>& file) {
 Safetensors read_safetensors(const Path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
   try {
-    return parse(file);
+    return parse_safetensors(file);
   } catch (const Error& error) {
     fail("cannot read {} as safetensors: {}", path.string(), error.what());
   }

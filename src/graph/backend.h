@@ -61,7 +61,7 @@ class Backend {
   virtual std::unique_ptr<Program> compile(Graph graph) = 0;
 
   // The device's limits, measured now. Zero for a device that has no speed worth stating.
-  virtual double measure_operations_per_second() { return 0; }  // At this precision; some tens of milliseconds.
+  virtual double measure_operations_per_second() { return 0; }  // At this precision; a fraction of a second.
   virtual double measure_bytes_per_second() { return 0; }       // Reading memory; under a second.
   // Empty unless the backend was opened for profiling.
   virtual std::vector<KernelProfile> profile() const { return {}; }

@@ -1,15 +1,10 @@
 #include "report/printable.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <clocale>
 #include <cmath>
-#include <cwchar>
-
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
 
 namespace treadle {
 namespace {
@@ -21,50 +16,27 @@ struct Glyph {
 
 constexpr Glyph kReplacement = {"\uFFFD", 1};
 
-// While it lives, the C library reads UTF-8 on this thread, whatever the user's locale.
-class Utf8Locale {
- public:
-  Utf8Locale() : previous_(::uselocale(utf8())) {}
-  ~Utf8Locale() { ::uselocale(previous_); }
-  Utf8Locale(const Utf8Locale&) = delete;
-  Utf8Locale& operator=(const Utf8Locale&) = delete;
-
- private:
-  static locale_t utf8() {
-#ifdef __APPLE__
-    constexpr const char* kName = "UTF-8";
-#else
-    constexpr const char* kName = "C.UTF-8";
-#endif
-    static auto* const locale = ::newlocale(LC_CTYPE_MASK, kName, nullptr);
-    return locale;
-  }
-
-  locale_t previous_;
-};
-
-// These have no width, but reorder the text around them.
-bool is_direction_control(wchar_t code) {
-  return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+// Controls, and the marks that have no width but reorder the text around them.
+bool is_unsafe(int32_t code) {
+  return utf8proc_category(code) == UTF8PROC_CATEGORY_CC || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
 }
 
 // `newline` stands for each '\n'.
 std::vector<Glyph> glyphs_of(std::string_view bytes, Glyph newline = kReplacement) {
-  const Utf8Locale locale;
   std::vector<Glyph> glyphs;
   while (!bytes.empty()) {
-    wchar_t code = 0;
-    std::mbstate_t state{};
-    const size_t decoded = std::mbrtowc(&code, bytes.data(), bytes.size(), &state);
-    const bool valid = decoded > 0 && decoded <= bytes.size();
-    const Glyph glyph = {bytes.substr(0, valid ? decoded : 1), valid ? ::wcwidth(code) : -1};
+    int32_t code = 0;
+    const auto decoded = utf8proc_iterate(reinterpret_cast<const uint8_t*>(bytes.data()), std::ssize(bytes), &code);
+    const bool valid = decoded > 0;
+    const Glyph glyph = {bytes.substr(0, valid ? decoded : 1), valid ? utf8proc_charwidth(code) : 0};
     bytes.remove_prefix(glyph.bytes.size());
     if (glyph.bytes == "\n") {
       glyphs.push_back(newline);
     } else if (glyph.bytes == "\t") {
       glyphs.push_back({" ", 1});
     } else if (glyph.bytes != "\r") {
-      glyphs.push_back(glyph.columns < 0 || is_direction_control(code) ? kReplacement : glyph);
+      glyphs.push_back(valid && !is_unsafe(code) ? glyph : kReplacement);
     }
   }
   return glyphs;

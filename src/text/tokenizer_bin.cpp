@@ -20,7 +20,7 @@ constexpr Token kEos = 2;
 constexpr Token kFirstByte = 3;
 constexpr Token kFirstText = kFirstByte + 256;
 
-constexpr int32_t kLongestPiece = 1024;  // Finding a piece's merges takes time quadratic in its size.
+constexpr int32_t kLongestStoredPiece = 1024;  // Finding a piece's merges takes time quadratic in its size.
 
 template <class Number>
 Number take(std::string_view& bytes, Token id) {
@@ -115,7 +115,7 @@ BpeRules parse_tokenizer_bin(std::string_view bytes) {
                  .signs_spaces = true,
                  .prepends_space = true};
   const auto longest = take<int32_t>(bytes, 0);
-  require(longest > 0 && longest <= kLongestPiece,
+  require(longest > 0 && longest <= kLongestStoredPiece,
           "it is not a llama2.c tokenizer.bin, and its name does not end in .json");
 
   std::vector<float> scores;

@@ -28,6 +28,12 @@ std::optional<ValidationRecord> Preview::validate(int64_t step, int64_t most_tok
   return ValidationRecord{step, found.loss(), found.bits_per_byte()};
 }
 
+double Preview::training_loss() {
+  const Evaluation found =
+      evaluate(scorer_, data_.training, *recipe_.tokenizer, {.window = recipe_.settings.seq_len, .most_tokens = 1});
+  return found.tokens > 0 ? found.loss() : 0;
+}
+
 // It goes on from the first tokens of the data, since a corpus of one long document teaches nothing about beginnings.
 SampleRecord Preview::sample(int64_t step, int64_t most_tokens) {
   constexpr int64_t kPromptTokens = 4;

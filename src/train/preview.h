@@ -15,6 +15,8 @@ class Preview {
   // On about `most_tokens`, or on all for zero. None if there is nothing held out to predict.
   std::optional<ValidationRecord> validate(int64_t step, int64_t most_tokens,
                                            const std::function<void(double)>& progress);
+  // On one window of the training data.
+  double training_loss();
   SampleRecord sample(int64_t step, int64_t most_tokens);
 
  private:

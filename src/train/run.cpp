@@ -122,7 +122,7 @@ void TrainingRun::add_preview(StepOutcome& outcome, bool complete) {
   };
   outcome.validation =
       preview_.validate(progress_.step, complete ? 0 : 1 + std::llround(tokens_since * kValidatedShare), progress);
-  if (outcome.validation) require_healthy(progress_.step, outcome.validation->loss);
+  require_healthy(progress_.step, outcome.validation ? outcome.validation->loss : preview_.training_loss());
   outcome.sample = preview_.sample(progress_.step,
                                    std::max<int64_t>(complete ? 120 : 48, std::llround(tokens_since * kSampledShare)));
   preview_seconds_ = stopwatch.seconds();
@@ -137,6 +137,8 @@ bool TrainingRun::save_is_due() const {
 // The checkpoint goes first: whatever happens after it, resuming writes the rest again.
 void TrainingRun::save() {
   if (saved_step_ != progress_.step) {
+    // A step's loss is from before its update, so it cannot vouch for the weights that are about to be saved.
+    require_healthy(progress_.step, preview_.training_loss());
     metrics_->sync();
     save_checkpoint(folder_.path(), recipe_, progress_, backend_, trainer_);
     saved_step_ = progress_.step;

@@ -57,7 +57,8 @@ class CpuBackend final : public Backend {
     constexpr int64_t kRepeats = 50'000;  // About a tenth of a millisecond.
     const auto spin = device_.simd.at(device_.precision).spin;
     const int64_t tasks = int64_t{32} * device_.team.size();
-    return best_rate(12, [&] {
+    // About 0.2 s in all: the system can take tens of milliseconds to spread new threads over the cores.
+    return best_rate(64, [&] {
       device_.team.run(tasks, [&](int64_t /*task*/, int /*worker*/) { spin(kRepeats); });
       return spin(1) * static_cast<double>(kRepeats * tasks);
     });

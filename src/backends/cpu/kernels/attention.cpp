@@ -23,10 +23,11 @@ class ForwardTask {
       : kernel_(kernel),
         in_(kernel.in),
         head_(head),
-        products_(in_, scratch),
+        products_(in_),
         packed_queries_(products_.query_form(in_.key_dim, scratch)),
         scores_(scratch.take(kKeyTile * in_.query_tile)),
-        mixed_(scratch.matrix(in_.query_tile, in_.value_dim)) {}
+        mixed_(products_.dense(in_.query_tile, in_.value_dim, scratch)),
+        values_(products_.dense(kKeyTile, in_.value_dim, scratch)) {}
 
   void run(Range tokens) {
     const std::span sequences = sequences_in(in_.sequences);
@@ -52,7 +53,7 @@ class ForwardTask {
     sum_.fill(0);
 
     bool started = false;
-    mask.for_each_key_tile([&](Range keys) {
+    mask.for_each_key_tile({0, past + sequence.length}, [&](Range keys) {
       const int64_t row =
           kernel_.paged() ? cache_row(*kernel_.pages, sequence, keys.first) : sequence.start + keys.first;
       const auto key_rows = [&](Ref<float> all) {
@@ -68,13 +69,18 @@ class ForwardTask {
       for (int64_t i = 0; started && i < queries.count; ++i) {
         if (rescale_[i] != 1) in_.simd->scale(mixed.row(i), rescale_[i], mixed.row(i), mixed.columns);
       }
-      products_.mix(weights, true, key_rows(in_.v), mixed, std::exchange(started, true));
+      Matrix<float> values = key_rows(in_.v);
+      if (values.columns != values_.columns) {
+        products_.copy(values, values_);
+        values = values_.row_block(0, keys.count);
+      }
+      products_.mix(weights, true, values, mixed, std::exchange(started, true));
     });
 
     const Matrix<float> y = query_rows(kernel_.y);
     const Matrix<float> log_sums = query_rows(kernel_.log_sums);
     for (int64_t i = 0; i < queries.count; ++i) {
-      in_.simd->scale(mixed.row(i), 1 / sum_[i], y.row(i), mixed.columns);
+      in_.simd->scale(mixed.row(i), 1 / sum_[i], y.row(i), y.columns);
       log_sums(i, 0) = largest_[i] + std::log(sum_[i]);
     }
   }
@@ -95,6 +101,7 @@ class ForwardTask {
   Packed packed_queries_;
   float* scores_;
   Matrix<float> mixed_;
+  Matrix<float> values_;  // A padded copy, for heads that are not whole vectors.
   PerQuery<float> largest_{};
   PerQuery<float> sum_{};
   PerQuery<float> rescale_{};

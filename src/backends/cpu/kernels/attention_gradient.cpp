@@ -19,7 +19,7 @@ struct GradientKernel {
   int64_t longest_whole;  // The longest sequence that one task takes.
 };
 
-// Where a sequence is split, the keys of one task. Each packs every query again, so it is several tiles.
+// Keys are taken this many at a time. With their values and both gradients they fill half of a level-2 cache.
 constexpr int64_t kKeySpan = 4 * kKeyTile;
 
 // One key-value head, on one thread.
@@ -29,78 +29,103 @@ class GradientTask {
       : kernel_(kernel),
         in_(kernel.in),
         kv_head_(kv_head),
-        products_(in_, scratch),
+        products_(in_),
         packed_q_(products_.query_form(in_.key_dim, scratch)),
         packed_dy_(products_.query_form(in_.value_dim, scratch)),
         scores_(scratch.take(kKeyTile * in_.query_tile)),
-        score_gradients_(scratch.take(kKeyTile * in_.query_tile)) {}
+        score_gradients_(scratch.take(kKeyTile * in_.query_tile)),
+        q_(products_.dense(in_.query_tile, in_.key_dim, scratch)),
+        dq_(products_.dense(in_.query_tile, in_.key_dim, scratch)),
+        dy_(products_.dense(in_.query_tile, in_.value_dim, scratch)),
+        k_(products_.dense(kKeySpan, in_.key_dim, scratch)),
+        dk_(products_.dense(kKeySpan, in_.key_dim, scratch)),
+        v_(products_.dense(kKeySpan, in_.value_dim, scratch)),
+        dv_(products_.dense(kKeySpan, in_.value_dim, scratch)) {}
 
   void run(Range tokens) {
     const std::span sequences = sequences_in(in_.sequences);
-    for (const Ref<float>& all : {kernel_.dq, kernel_.dk, kernel_.dv})
+    for (const Ref<float>& all : {kernel_.dq, kernel_.dk, kernel_.dv}) {
       clear_padding(sequences, tokens, in_.key_head(all, kv_head_));
-    for_each_tile(sequences, tokens, kKeySpan, [&](const Sequence& sequence, Range span) {
+    }
+    for_each_tile(sequences, tokens, kKeySpan, [&](const Sequence& sequence, Range own) {
       const Range all{0, sequence.length};
-      if (sequence.length > kernel_.longest_whole) {
-        sweep(sequence, span, true, {});
-        sweep(sequence, all, false, span);
-      } else if (span.first == 0) {
-        sweep(sequence, all, true, all);
+      const bool split = sequence.length > kernel_.longest_whole;
+      if (!split && own.first > 0) return;
+      for (int64_t index = 0; index * kKeySpan < all.count; ++index) {
+        sweep(sequence, split ? own : all, piece(all.count, kKeySpan, index), {.queries = true, .keys = !split});
       }
+      if (split) sweep(sequence, all, own, {.queries = false, .keys = true});
     });
   }
 
  private:
-  // Goes through `queries`, computing their dq if asked, and dk and dv for `own_keys`.
-  void sweep(const Sequence& sequence, Range queries, bool want_dq, Range own_keys) {
-    for (const Ref<float>& all : {kernel_.dk, kernel_.dv}) clear(key_rows(all, sequence, own_keys));
+  // Whose gradients are computed.
+  struct Wanted {
+    bool queries;
+    bool keys;
+  };
+
+  bool meet(const Sequence& sequence, Range queries, Range keys) const {
+    return in_.form.visible(queries.first, sequence.length).begin < keys.end() &&
+           in_.form.visible(queries.end() - 1, sequence.length).end > keys.first;
+  }
+
+  // What passes between `queries` and one span of keys.
+  void sweep(const Sequence& sequence, Range queries, Range span, Wanted wanted) {
+    if (!meet(sequence, queries, span)) return;
+    const auto key_rows = [&](Ref<float> all) {
+      return in_.key_head(all, kv_head_).row_block(sequence.start + span.first, span.count);
+    };
+    products_.copy(key_rows(in_.k), k_);
+    products_.copy(key_rows(in_.v), v_);
+    if (wanted.keys) {
+      for (const Matrix<float>& sums : {dk_, dv_}) std::fill_n(sums.data, span.count * sums.stride, 0.0F);
+    }
     for (int64_t head = kv_head_ * in_.group(); head < (kv_head_ + 1) * in_.group(); ++head) {
       for (int64_t first = queries.first; first < queries.end(); first += in_.query_tile) {
         const Range tile{first, std::min(in_.query_tile, queries.end() - first)};
-        const bool sees_own_keys = in_.form.visible(tile.first, sequence.length).begin < own_keys.end() &&
-                                   in_.form.visible(tile.end() - 1, sequence.length).end > own_keys.first;
-        if (want_dq || sees_own_keys) sweep_tile(sequence, head, tile, want_dq, own_keys);
+        if (meet(sequence, tile, span)) sweep_tile(sequence, head, tile, span, wanted);
       }
     }
+    if (!wanted.keys) return;
+    products_.copy(dk_, key_rows(kernel_.dk));
+    products_.copy(dv_, key_rows(kernel_.dv));
   }
 
-  void sweep_tile(const Sequence& sequence, int64_t head, Range queries, bool want_dq, Range own_keys) {
+  void sweep_tile(const Sequence& sequence, int64_t head, Range queries, Range span, Wanted wanted) {
     const auto query_rows = [&](Ref<float> all) {
       return in_.query_head(all, head).row_block(sequence.start + queries.first, queries.count);
     };
-    const Matrix<const float> q = query_rows(in_.q);
+    const Matrix<float> q = q_.row_block(0, queries.count);
+    const Matrix<float> dq = dq_.row_block(0, queries.count);
+    const Matrix<float> dy = dy_.row_block(0, queries.count);
+    products_.copy(query_rows(in_.q), q);
+    products_.copy(query_rows(kernel_.dy), dy);
+    products_.pack(q.column_block(0, in_.key_dim), packed_q_);
+    products_.pack(dy.column_block(0, in_.value_dim), packed_dy_);
     const Matrix<const float> y = query_rows(kernel_.y);
-    const Matrix<const float> dy = query_rows(kernel_.dy);
     const Matrix<const float> log_sums = query_rows(kernel_.log_sums);
-    const Matrix<float> dq = query_rows(kernel_.dq);
     PerQuery<float> log_sum{};
     PerQuery<float> mean_gradient{};
     for (int64_t i = 0; i < queries.count; ++i) {
       log_sum[i] = log_sums(i, 0);
       mean_gradient[i] = in_.simd->dot(y.row(i), dy.row(i), y.columns);
     }
-    products_.pack(q, packed_q_);
-    products_.pack(dy, packed_dy_);
+    bool started = in_.form.visible(queries.first, sequence.length).begin < span.first;  // By an earlier span.
+    if (wanted.queries && started) products_.copy(query_rows(kernel_.dq), dq);
 
     const TileMask mask(in_.form, queries, sequence.length);
-    bool started = false;
-    mask.for_each_key_tile([&](Range keys) {
-      const bool owned = keys.first >= own_keys.first && keys.first < own_keys.end();
-      if (!owned && !want_dq) return;
-      const Matrix<const float> k = key_rows(in_.k, sequence, keys);
-      const Matrix<float> p = products_.dots(k, packed_q_, queries.count, scores_);
-      const Matrix<float> ds =
-          products_.dots(key_rows(in_.v, sequence, keys), packed_dy_, queries.count, score_gradients_);
+    mask.for_each_key_tile(span, [&](Range keys) {
+      const auto rows = [&](Matrix<float> all) { return all.row_block(keys.first - span.first, keys.count); };
+      const Matrix<float> p = products_.dots(rows(k_), packed_q_, queries.count, scores_);
+      const Matrix<float> ds = products_.dots(rows(v_), packed_dy_, queries.count, score_gradients_);
       in_.simd->softmax_gradient_tile(mask.over(p, keys), log_sum.data(), mean_gradient.data(), ds.data);
-      if (want_dq) products_.mix(ds, true, k, dq, std::exchange(started, true));
-      if (!owned) return;
-      products_.mix(ds, false, q, key_rows(kernel_.dk, sequence, keys), true);
-      products_.mix(p, false, dy, key_rows(kernel_.dv, sequence, keys), true);
+      if (wanted.queries) products_.mix(ds, true, rows(k_), dq, std::exchange(started, true));
+      if (!wanted.keys) return;
+      products_.mix(ds, false, q, rows(dk_), true);
+      products_.mix(p, false, dy, rows(dv_), true);
     });
-  }
-
-  Matrix<float> key_rows(Ref<float> all, const Sequence& sequence, Range keys) const {
-    return in_.key_head(all, kv_head_).row_block(sequence.start + keys.first, keys.count);
+    if (wanted.queries) products_.copy(dq, query_rows(kernel_.dq));
   }
 
   const GradientKernel& kernel_;
@@ -111,6 +136,14 @@ class GradientTask {
   Packed packed_dy_;
   float* scores_;
   float* score_gradients_;
+  // Dense copies. In place, one head's rows are a whole width apart, and fall in only a few cache sets.
+  Matrix<float> q_;
+  Matrix<float> dq_;
+  Matrix<float> dy_;
+  Matrix<float> k_;
+  Matrix<float> dk_;
+  Matrix<float> v_;
+  Matrix<float> dv_;
 };
 
 }  // namespace

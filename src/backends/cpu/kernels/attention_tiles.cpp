@@ -51,10 +51,17 @@ ScoreTile TileMask::over(Matrix<float> scores, Range keys) const {
   return {scores, static_cast<int32_t>(keys.first), begin_.data(), end_.data(), form_->scale, form_->soft_cap};
 }
 
-TileProducts::TileProducts(const AttentionInputs& inputs, Scratch& scratch)
-    : inputs_(&inputs),
-      routines_(&inputs.simd->at(Precision::kF32)),
-      padded_(scratch.take(kKeyTile * round_up(std::max(inputs.key_dim, inputs.value_dim), kMaxLanes))) {}
+TileProducts::TileProducts(const AttentionInputs& inputs)
+    : inputs_(&inputs), routines_(&inputs.simd->at(Precision::kF32)) {}
+
+Matrix<float> TileProducts::dense(int64_t rows, int64_t width, Scratch& scratch) const {
+  return scratch.matrix(rows, round_up(width, inputs_->simd->lanes));
+}
+
+void TileProducts::copy(Matrix<const float> from, Matrix<float> to) const {
+  const int64_t rows = std::min(from.rows, to.rows);
+  inputs_->simd->copy_rows(from.block(0, rows, 0, std::min(from.columns, to.columns)), to);
+}
 
 Packed TileProducts::query_form(int64_t width, Scratch& scratch) const {
   const Packed form = inputs_->products.form(Side::kRight, true, inputs_->query_tile, width);
@@ -79,12 +86,6 @@ Matrix<float> TileProducts::dots(Matrix<const float> keys, const Packed& queries
 
 void TileProducts::mix(Matrix<const float> weights, bool transposed, Matrix<const float> rows, Matrix<float> result,
                        bool onto) const {
-  if (rows.columns % inputs_->simd->lanes != 0) {  // Rows are read in whole vectors.
-    const Matrix<float> copy{padded_, rows.rows, round_up(rows.columns, inputs_->simd->lanes)};
-    clear(copy);
-    for (int64_t row = 0; row < rows.rows; ++row) std::copy_n(rows.row(row), rows.columns, copy.row(row));
-    rows = copy;
-  }
   routines_->multiply(in_place(weights, transposed),
                       {as_words(rows.data), inputs_->simd->panel_columns, 1, rows.stride}, rows.rows,
                       {.addend = onto ? result.data : nullptr, .addend_stride = result.stride}, result);

@@ -49,11 +49,12 @@ class TileMask {
   // `positions` are the queries'.
   TileMask(const Attention& form, Range positions, int64_t key_count);
 
-  // Calls visit(keys) for each key tile that any query sees, cut to the keys that some query does.
+  // Calls visit(keys) for each key tile within `span` that any query sees, cut to the keys that some query does.
   template <class Visit>
-  void for_each_key_tile(Visit visit) const {
-    for (int64_t first = begin_[0]; first < end_[count_ - 1]; first = round_up(first + 1, kKeyTile)) {
-      visit(Range{first, std::min<int64_t>(round_up(first + 1, kKeyTile), end_[count_ - 1]) - first});
+  void for_each_key_tile(Range span, Visit visit) const {
+    const int64_t end = std::min<int64_t>(span.end(), end_[count_ - 1]);
+    for (int64_t first = std::max<int64_t>(span.first, begin_[0]); first < end; first = round_up(first + 1, kKeyTile)) {
+      visit(Range{first, std::min(round_up(first + 1, kKeyTile), end) - first});
     }
   }
 
@@ -69,21 +70,25 @@ class TileMask {
 // One task's products on tiles.
 class TileProducts {
  public:
-  TileProducts(const AttentionInputs& inputs, Scratch& scratch);
+  explicit TileProducts(const AttentionInputs& inputs);
+
+  // Room for rows of `width`, rounded up to whole vectors.
+  Matrix<float> dense(int64_t rows, int64_t width, Scratch& scratch) const;
+  // As much as both have. What is left of the rows of `to` becomes zero.
+  void copy(Matrix<const float> from, Matrix<float> to) const;
 
   // Room for `width` columns of a tile's queries, to give to pack() and then dots().
   Packed query_form(int64_t width, Scratch& scratch) const;
   void pack(Matrix<const float> queries, const Packed& packed) const;
   // A row for each key and a column for each of `query_count` queries, rounded up to whole vectors.
   Matrix<float> dots(Matrix<const float> keys, const Packed& queries, int64_t query_count, float* memory) const;
-  // weights rows, or with the weights transposed; added to the result if `onto`.
+  // weights rows, or with the weights transposed; added to the result if `onto`. Rows are whole vectors.
   void mix(Matrix<const float> weights, bool transposed, Matrix<const float> rows, Matrix<float> result,
            bool onto) const;
 
  private:
   const AttentionInputs* inputs_;
   const ProductRoutines* routines_;
-  float* padded_;
 };
 
 }  // namespace treadle::cpu

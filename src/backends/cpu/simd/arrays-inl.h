@@ -49,6 +49,17 @@ inline void scale(const float* x, float factor, float* out, int64_t count) {
   for_each_vector(count, [=](auto at) HWY_ATTR { at.store(hn::Mul(at.load(x), splat(factor)), out); });
 }
 
+inline void copy_rows(Matrix<const float> from, Matrix<float> to) {
+  const bool widens = to.columns > from.columns;
+  for (int64_t row = 0; row < from.rows; ++row) {
+    const float* in = from.row(row);
+    float* out = to.row(row);
+    for_each_vector(from.columns, [=](auto at) HWY_ATTR {
+      widens ? store(at.load(in), out + at.index) : at.store(at.load(in), out);
+    });
+  }
+}
+
 inline void narrow_to_bf16(const float* x, uint16_t* out, int64_t count) {
   const hn::Rebind<hwy::bfloat16_t, decltype(kFloats)> narrow;
   const hn::RebindToUnsigned<decltype(narrow)> bits;

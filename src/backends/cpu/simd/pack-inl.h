@@ -34,10 +34,6 @@ HWY_INLINE float pack_row(const float* row, int64_t depth, Word* out) {
   return hn::GetLane(unit);
 }
 
-HWY_INLINE void prefetch(const float* from, int64_t count) {
-  for (int64_t i = 0; i < count; i += kLineFloats) hwy::Prefetch(from + i);
-}
-
 template <class Format>
 void pack_left_rows(Matrix<const float> source, const Lines& out) {
   for (int64_t row = 0; row < source.rows; ++row) {

@@ -37,6 +37,7 @@ Simd routines() {
           .dot = [](const float* a, const float* b, int64_t count) HWY_ATTR { return dot(a, b, count); },
           .dot_rows = dot_rows,
           .scale = scale,
+          .copy_rows = copy_rows,
           .narrow_to_bf16 = narrow_to_bf16,
           .scale_bf16 = scale_bf16,
           .exponentiate = exponentiate,

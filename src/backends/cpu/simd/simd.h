@@ -99,6 +99,8 @@ struct Simd {
   float (*dot)(const float* a, const float* b, int64_t count);
   void (*dot_rows)(Matrix<const float> rows, const float* x, float scale, float* out);
   void (*scale)(const float* x, float factor, float* out, int64_t count);
+  // `to` may be wider by less than a vector, if its rows are whole vectors; that part becomes zero.
+  void (*copy_rows)(Matrix<const float> from, Matrix<float> to);
   void (*narrow_to_bf16)(const float* x, uint16_t* out, int64_t count);
   void (*scale_bf16)(const uint16_t* x, float factor, float* out, int64_t count);
   // Replaces each x by exp(x - largest), where largest is at least `floor`.
