@@ -20,13 +20,9 @@ EvaluationOptions windows_for(int64_t window, const char* activity) {
 }
 
 // A model whose tokenizer does not load is taken to share the other's.
-bool share_tokens(const Model& model, const Model& other) {
-  if (model.architecture->vocab_size() != other.architecture->vocab_size()) return false;
-  for (Token token = 0; other.tokenizer && token < model.tokenizer->vocab_size(); ++token) {
-    if (!model.tokenizer->is_special(token) && model.tokenizer->piece(token) != other.tokenizer->piece(token))
-      return false;
-  }
-  return true;
+bool share_vocabulary(const Model& model, const Model& other) {
+  return model.architecture->vocab_size() == other.architecture->vocab_size() &&
+         (!other.tokenizer || share_tokens(*model.tokenizer, *other.tokenizer));
 }
 
 class EvalCommand final : public Command {
@@ -42,7 +38,7 @@ class EvalCommand final : public Command {
     const Model model = model_.load();
     const Tokenizer& tokenizer = model.require_tokenizer();
     const std::optional<Model> original = against_ ? std::optional(load_model(*against_)) : std::nullopt;
-    if (original && !share_tokens(model, *original)) {
+    if (original && !share_vocabulary(model, *original)) {
       fail("{} and {} have different vocabularies", model_.path->string(), against_->string());
     }
     Backend& backend = invocation.backend();

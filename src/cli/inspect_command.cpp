@@ -45,7 +45,7 @@ class InspectCommand final : public Command {
                                           : "none: " + model.tokenizer_problem)
         .add("weight_bytes", file_bytes, format_bytes(file_bytes))
         .add("cache_bytes_per_token", per_token, format_bytes(per_token))
-        .add("memory_bytes", memory,
+        .add("memory_bytes", static_cast<int64_t>(memory),
              fmt::format("{} for the weights in {} on {} and a context of {}", format_bytes(memory),
                          backend.precision(), backend.id(), context));
     if (list_tensors_) results.add("tensors", tensors);

@@ -86,6 +86,8 @@ class TrainCommand final : public Command {
       request.architecture = model.architecture;
       request.pretrained = true;
       if (!request.tokenizer) model.require_tokenizer();
+      require(!request.tokenizer || !model.tokenizer || share_tokens(*request.tokenizer, *model.tokenizer),
+              "{} was trained with another tokenizer; leave out --tokenizer", start_->string());
       if (!request.tokenizer) request.tokenizer = model.tokenizer;
     }
     return request;
@@ -102,20 +104,20 @@ class TrainCommand final : public Command {
     }
     Backend& backend = invocation.backend();
     const double peak = backend.measure_operations_per_second();
-    const Sources sources = find_data(request.settings.data, workshop);
-    choose_length_and_tokenizer(request, sources, peak, workshop);
-    if (dry_run_) return count(invocation, request, sources, peak, workshop);
+    const DataSources sources = find_data(request.settings, workshop);
+    choose_length_and_tokenizer(request, sources.training, peak, workshop);
+    if (dry_run_) return count(invocation, request, sources.training, peak, workshop);
 
-    const RunFolder folder(*output_);
-    const Corpus corpus(sources, *request.tokenizer, folder.path(), workshop.tokenizing(sources));
-    Recipe recipe = choose_recipe(request, corpus.size(), peak);
+    RunFolder folder(*output_);
+    const Corpus corpus(sources.training, *request.tokenizer, folder.path(), workshop.tokenizing(sources.training));
+    Recipe recipe = choose_recipe(request, corpus.size(), peak, workshop.display);
     const TrainingData data = split_data(corpus, sources, recipe, workshop);
-    recipe.settings.fingerprint = corpus.fingerprint();
+    recipe.settings.fingerprint = data.fingerprint();
     make_absolute(recipe.settings);
     TrainingRun run(backend, recipe, data, folder, workshop.display, peak);
     workshop.check_interrupt();
     run.start(model.weights);
-    finish(invocation, run, folder);
+    finish(invocation, run, recipe, folder);
   }
 
   void resume(Invocation& invocation, const Workshop& workshop) const {
@@ -124,7 +126,8 @@ class TrainCommand final : public Command {
       require(!invocation.flags.given(name), "{} cannot go with --resume, which uses the run's own folder and settings",
               name);
     }
-    const RunFolder folder(*resumed_);
+    require_checkpoint(*resumed_);
+    RunFolder folder(*resumed_);
     const Checkpoint checkpoint(folder.path());
     Recipe recipe = checkpoint.recipe;
     Settings& settings = recipe.settings;
@@ -136,22 +139,27 @@ class TrainCommand final : public Command {
     Backend& backend = invocation.backend();
     settings.precision = backend.precision();
 
-    const Sources sources = find_data(settings.data, workshop);
-    const Corpus corpus(sources, *recipe.tokenizer, folder.path(), workshop.tokenizing(sources));
-    require(corpus.fingerprint() == settings.fingerprint,
-            "{} is not the data that this run began with; name that with --data, or train on the new data with -m {} "
-            "-o NEW",
-            settings.data.paths.front().string(), folder.path().string());
+    const DataSources sources = find_data(settings, workshop);
+    const Corpus corpus(sources.training, *recipe.tokenizer, folder.path(), workshop.tokenizing(sources.training));
     const TrainingData data = split_data(corpus, sources, recipe, workshop);
+    require(data.fingerprint() == settings.fingerprint,
+            "{}{} is not the data that this run began with; name that with --data, or train on the new data with -m {} "
+            "-o NEW",
+            settings.data.paths.front().string(),
+            settings.valid.empty() ? "" : " or " + settings.valid.front().string(), folder.path().string());
     TrainingRun run(backend, recipe, data, folder, workshop.display, backend.measure_operations_per_second());
     run.resume(checkpoint);
-    finish(invocation, run, folder);
+    require(!run.is_complete() || settings.length == checkpoint.recipe.settings.length,
+            "the run already has {} steps and {}; a new length counts from its beginning, so give a longer one",
+            checkpoint.progress.step, format_duration(checkpoint.progress.seconds));
+    finish(invocation, run, recipe, folder);
   }
 
-  static void count(const Invocation& invocation, const Request& request, const Sources& sources, double peak,
+  static void count(Invocation& invocation, const Request& request, const Sources& sources, double peak,
                     const Workshop& workshop) {
     const DataCounts counts = count_tokens(sources, *request.tokenizer, workshop.tokenizing(sources));
-    const Recipe recipe = choose_recipe(request, counts.target_tokens, peak);
+    const Recipe recipe = choose_recipe(request, counts.target_tokens, peak, workshop.display);
+    const Trainer trainer(invocation.backend(), *recipe.architecture, recipe.settings.trainer());
     workshop.display.finish();
     Results results;
     results.add("examples", counts.examples)
@@ -160,13 +168,14 @@ class TrainCommand final : public Command {
         .add("dropped", counts.dropped);
     if (!invocation.json) {
       results.add("model", recipe.architecture->summary())
-          .add("parameters", format_count(recipe.architecture->parameter_count()));
+          .add("parameters", format_count(recipe.architecture->parameter_count()))
+          .add("memory", format_bytes(trainer.memory_bytes()));
     }
     results.print(invocation.json);
   }
 
-  void finish(Invocation& invocation, TrainingRun& run, const RunFolder& folder) const {
-    const RunResult result = run.train([&](int64_t step) { return interrupt_signal() != 0 || step == stop_after_; });
+  void finish(Invocation& invocation, TrainingRun& run, const Recipe& recipe, const RunFolder& folder) const {
+    const RunResult result = run.train([] { return interrupt_signal() != 0; }, stop_after_);
     if (!result.finished && interrupt_signal() != 0) invocation.exit_status = 128 + interrupt_signal();
     if (invocation.json) {
       Results results;
@@ -188,7 +197,11 @@ class TrainCommand final : public Command {
                           result.validation->bits_per_byte);
     text += fmt::format(".\nCurves and samples are in {}. Next:\n", folder.report().string());
     if (!result.finished) text += fmt::format("  treadle train --resume {}\n", name);
-    print(text + fmt::format("  treadle run -m {0} -p \"Your prompt\"\n  treadle eval -m {0} --data FILE\n", name));
+    // Positions past the sequences' length were not trained.
+    const int64_t seq_len = recipe.settings.seq_len;
+    const std::string context = seq_len < recipe.architecture->context_length() ? fmt::format(" -c {}", seq_len) : "";
+    print(text + fmt::format("  treadle run -m {0}{1} -p \"Your prompt\"\n  treadle eval -m {0}{1} --data FILE\n", name,
+                             context));
   }
 
   std::optional<Path> output_;

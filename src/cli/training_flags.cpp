@@ -25,6 +25,8 @@ void TrainingFlags::declare(Flags& flags) {
   flags.real("--beta1", settings_.optimizer.beta1, kBeta, "Of AdamW's mean. Default: 0.9");
   flags.real("--beta2", settings_.optimizer.beta2, kBeta, "Of AdamW's variance. Default: 0.95");
   flags.real("--clip", settings_.optimizer.clip, {0, 1e30}, "The largest gradient norm; 0 for no limit. Default: 1");
+  flags.add({"--qat", "NAME", "Not in this build", Flag::Values::kOne,
+             [](const std::string& name) { fail("--qat {} is not implemented", name); }});
   flags.choice("--recompute", settings_.recompute, "none, cheap or layers. Default: cheap, or layers to fit memory");
   flags.integer("--save-every", settings_.save_every, kPositive,
                 "Steps between checkpoints. Default: five minutes' worth");
@@ -48,9 +50,9 @@ Settings TrainingFlags::settings() const {
 }
 
 void TrainingFlags::amend(Settings& saved, const Flags& flags) const {
-  for (const char* name : {"--text-field", "--document-separator", "--seq-len", "--batch-size", "--accumulate",
-                           "--no-shuffle", "--optimizer", "--schedule", "--warmup-steps", "--weight-decay",
-                           "--momentum", "--beta1", "--beta2", "--clip", "--seed"}) {
+  for (const char* name : {"--text-field", "--document-separator", "--seq-len", "--ctx-size", "--batch-size",
+                           "--accumulate", "--no-shuffle", "--optimizer", "--schedule", "--warmup-steps",
+                           "--weight-decay", "--momentum", "--beta1", "--beta2", "--clip", "--seed"}) {
     require(!flags.given(name),
             "{} cannot change when resuming; to go on from a run with new settings, use -m RUN -o NEW", name);
   }

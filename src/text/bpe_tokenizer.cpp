@@ -96,7 +96,7 @@ class BpeTokenizer final : public Tokenizer {
     try {
       bytes = to_tokenizer_bin(rules_);
     } catch (const Error& error) {
-      fail("cannot save the tokenizer as {}: {}", file.string(), error.what());
+      fail("cannot save the tokenizer as {}: {}", file.filename().string(), error.what());
     }
     write_file(file, bytes);
   }

@@ -41,6 +41,13 @@ std::shared_ptr<const Tokenizer> byte_tokenizer() {
   return make_bpe_tokenizer(std::move(rules));
 }
 
+bool share_tokens(const Tokenizer& a, const Tokenizer& b) {
+  for (Token token = 0; token < a.vocab_size() && token < b.vocab_size(); ++token) {
+    if (!a.is_special(token) && a.piece(token) != b.piece(token)) return false;
+  }
+  return true;
+}
+
 std::string decode(const Tokenizer& tokenizer, std::span<const Token> tokens) {
   TextStream stream(tokenizer);
   std::string text;

@@ -59,6 +59,9 @@ std::shared_ptr<const Tokenizer> load_tokenizer(const Path& path);
 // Ids 0 to 255 are the bytes, and 256 is "<|endoftext|>", which is both BOS and EOS.
 std::shared_ptr<const Tokenizer> byte_tokenizer();
 
+// Whether each id that both have, other than the special ones, stands for the same text.
+bool share_tokens(const Tokenizer& a, const Tokenizer& b);
+
 // The text of a whole sequence, without its special tokens.
 std::string decode(const Tokenizer& tokenizer, std::span<const Token> tokens);
 

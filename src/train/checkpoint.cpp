@@ -37,7 +37,6 @@ void save_checkpoint(const Path& run, const Recipe& recipe, const Progress& prog
 }
 
 Checkpoint::Checkpoint(const Path& run) : file(checkpoint_file(run)) {
-  require(exists(file), "there is nothing to resume in {}: {} does not exist", run.string(), file.string());
   Safetensors stored = read_safetensors(file);
   const std::string origin = file.string();
   const std::string& version = stored.metadata["format_version"];

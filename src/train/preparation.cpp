@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/arithmetic.h"
+#include "core/units.h"
 #include "data/text_sample.h"
 #include "text/bpe_trainer.h"
 #include "train/defaults.h"
@@ -52,6 +54,17 @@ std::shared_ptr<const Tokenizer> learn_tokenizer(const Sources& sources, int64_t
   return trainer.train(vocab_size);
 }
 
+Sources find_and_tell(const SourceOptions& options, const Workshop& workshop) {
+  constexpr size_t kMostNamed = 5;
+  Sources sources = find_sources(options);
+  for (const SkippedFile& file : std::span(sources.skipped).first(std::min(kMostNamed, sources.skipped.size()))) {
+    workshop.display.show_note(fmt::format("Skipped: {} {}", file.path.string(), file.reason));
+  }
+  if (sources.skipped.size() > kMostNamed)
+    workshop.display.show_note(fmt::format("Skipped {} more files", sources.skipped.size() - kMostNamed));
+  return sources;
+}
+
 void choose_batch(Settings& settings, const Request& request, const RunSize& size, int64_t data_tokens) {
   // Longer passes are no faster on a CPU, and take more memory.
   constexpr int64_t kPassTokens = 2048;
@@ -72,15 +85,23 @@ TokenizeOptions Workshop::tokenizing(const Sources& sources) const {
           }};
 }
 
-Sources find_data(const SourceOptions& options, const Workshop& workshop) {
-  constexpr size_t kMostNamed = 5;
-  Sources sources = find_sources(options);
-  for (const SkippedFile& file : std::span(sources.skipped).first(std::min(kMostNamed, sources.skipped.size()))) {
-    workshop.display.show_note(fmt::format("Skipped: {} {}", file.path.string(), file.reason));
-  }
-  if (sources.skipped.size() > kMostNamed)
-    workshop.display.show_note(fmt::format("Skipped {} more files", sources.skipped.size() - kMostNamed));
-  return sources;
+uint64_t TrainingData::fingerprint() const {
+  return Random(training.fingerprint()).bits(validation ? validation->fingerprint() : 0);
+}
+
+DataSources find_data(const Settings& settings, const Workshop& workshop) {
+  DataSources found{find_and_tell(settings.data, workshop)};
+  if (settings.valid.empty()) return found;
+  SourceOptions options = settings.data;
+  options.paths = settings.valid;
+  found.validation = find_and_tell(options, workshop);
+
+  std::set<Path> held_out;
+  for (const SourceFile& file : found.validation->files) held_out.insert(canonical(file.path));
+  for (const Path& named : settings.data.paths) held_out.erase(canonical(named));  // That is asked for.
+  std::erase_if(found.training.files, [&](const SourceFile& file) { return held_out.contains(canonical(file.path)); });
+  require(!found.training.files.empty(), "--valid holds every file of --data, which leaves nothing to train on");
+  return found;
 }
 
 void choose_length_and_tokenizer(Request& request, const Sources& sources, double peak_operations,
@@ -94,7 +115,7 @@ void choose_length_and_tokenizer(Request& request, const Sources& sources, doubl
                                       request.settings.valid.empty(), workshop);
 }
 
-Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations) {
+Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations, Display& display) {
   Recipe recipe{request.settings, request.architecture, request.tokenizer};
   Settings& settings = recipe.settings;
   Budget budget = budget_for(request, static_cast<double>(data_tokens), peak_operations);
@@ -116,6 +137,11 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
           architecture.context_length());
 
   budget.parameters = static_cast<double>(architecture.parameter_count());
+  if (request.parameters > 0 && budget.parameters > 1.5 * static_cast<double>(request.parameters)) {
+    display.show_note(
+        fmt::format("With a vocabulary of {}, the smallest model has {} parameters, which is more than --size",
+                    vocab_size, format_count(budget.parameters)));
+  }
   size = default_size(budget);
   if (settings.valid.empty()) settings.held_out = default_held_out(size, data_tokens);
   choose_batch(settings, request, size, data_tokens - settings.held_out);
@@ -131,14 +157,12 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   return recipe;
 }
 
-TrainingData split_data(const Corpus& corpus, const Sources& sources, const Recipe& recipe, const Workshop& workshop) {
+TrainingData split_data(const Corpus& corpus, const DataSources& sources, const Recipe& recipe,
+                        const Workshop& workshop) {
   const Settings& settings = recipe.settings;
-  TrainingData data{corpus, {}, std::ssize(sources.files)};
-  if (!settings.valid.empty()) {
-    SourceOptions options = settings.data;
-    options.paths = settings.valid;
-    const Sources valid = find_data(options, workshop);
-    data.validation.emplace(valid, *recipe.tokenizer, options.run_folder, workshop.tokenizing(valid));
+  TrainingData data{corpus, {}, std::ssize(sources.training.files)};
+  if (const std::optional<Sources>& valid = sources.validation) {
+    data.validation.emplace(*valid, *recipe.tokenizer, settings.data.run_folder, workshop.tokenizing(*valid));
   } else if (settings.held_out > 0 && settings.held_out < corpus.size()) {
     std::tie(data.training, data.validation) = corpus.split(settings.held_out);
   }

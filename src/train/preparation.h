@@ -35,18 +35,26 @@ struct TrainingData {
   Corpus training;
   std::optional<Corpus> validation;
   int64_t files = 0;
+
+  uint64_t fingerprint() const;  // Of the tokens of both.
 };
 
-// Finds the files, and tells of those that are not data.
-Sources find_data(const SourceOptions& options, const Workshop& workshop);
+struct DataSources {
+  Sources training;
+  std::optional<Sources> validation;
+};
+
+// Finds the files, and tells of those that are not data. A validation file inside a folder of data is not trained on.
+DataSources find_data(const Settings& settings, const Workshop& workshop);
 
 // Sets the request's length and tokenizer if they are unset.
 void choose_length_and_tokenizer(Request& request, const Sources& sources, double peak_operations,
                                  const Workshop& workshop);
 // Makes the other choices, once the data's size in tokens is known.
-Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations);
+Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations, Display& display);
 
 // Sets aside the recipe's held-out end, or reads its validation files.
-TrainingData split_data(const Corpus& corpus, const Sources& sources, const Recipe& recipe, const Workshop& workshop);
+TrainingData split_data(const Corpus& corpus, const DataSources& sources, const Recipe& recipe,
+                        const Workshop& workshop);
 
 }  // namespace treadle

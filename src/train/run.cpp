@@ -21,7 +21,7 @@ constexpr double kPreviewShare = 0.02;  // Of the time, at most.
 
 }  // namespace
 
-TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, const RunFolder& folder,
+TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, RunFolder& folder,
                          Display& display, double peak_operations)
     : backend_(backend),
       recipe_(recipe),
@@ -38,14 +38,14 @@ TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingD
 
 void TrainingRun::start(const Weights& weights) {
   trainer_.parameters().start_from(weights, Random(recipe_.settings.seed).stream("weights"));
-  folder_.clear();
+  folder_.begin();
   metrics_.emplace(folder_.metrics(), 0);
 }
 
 void TrainingRun::resume(const Checkpoint& checkpoint) {
   checkpoint.restore(backend_, trainer_);
-  progress_ = checkpoint.progress;
-  seconds_before_ = previewed_at_ = saved_at_ = progress_.seconds;
+  progress_ = at_start_ = checkpoint.progress;
+  previewed_at_ = saved_at_ = progress_.seconds;
   saved_step_ = progress_.step;
   metrics_.emplace(folder_.metrics(), progress_.step);
   display_.recall(metrics_->history());
@@ -79,7 +79,7 @@ std::vector<TokenBatch> TrainingRun::passes_for(int64_t step) const {
 StepOutcome TrainingRun::take_step() {
   const Stopwatch stopwatch;
   const int64_t number = progress_.step + 1;
-  const double now = seconds_before_ + clock_.seconds();
+  const double now = at_start_.seconds + clock_.seconds();
   constexpr double kShortestStep = 1e-3;  // Stands in before any step has been timed.
   const double rate = recipe_.settings.schedule.rate(number, share_done(progress_.step, progress_.seconds),
                                                      share_done(number, now + std::max(step_seconds_, kShortestStep)));
@@ -89,7 +89,7 @@ StepOutcome TrainingRun::take_step() {
   step_seconds_ = stopwatch.seconds();
   step_operations_ = result.operations;
   const int64_t epoch = progress_.step / steps_per_epoch_ + 1;
-  progress_ = {number, progress_.tokens + result.tokens, seconds_before_ + clock_.seconds()};
+  progress_ = {number, progress_.tokens + result.tokens, at_start_.seconds + clock_.seconds()};
   return {{number, epoch, result.loss, rate, result.gradient_norm, static_cast<double>(result.tokens) / step_seconds_,
            progress_.tokens, progress_.seconds}};
 }
@@ -99,7 +99,7 @@ void TrainingRun::require_healthy(int64_t step, double loss) const {
   const std::vector<StepRecord>& steps = metrics_->history().steps;
   const double guessing = std::log(static_cast<double>(recipe_.architecture->vocab_size()));
   if (loss <= 5 * std::max(guessing, steps.empty() ? loss : steps.front().loss)) return;
-  fail("training diverged at step {}: the loss is {:.4g}. {}; start again with a lower --lr", step, loss,
+  fail("training diverged at step {}: the loss is {:.4g}. {}; start again with a lower --lr and --force", step, loss,
        saved_step_ > 0 ? fmt::format("The checkpoint from step {} is kept", saved_step_) : "Nothing was saved");
 }
 
@@ -111,20 +111,15 @@ bool TrainingRun::preview_is_due(double share_before) const {
          since > 5 * step_seconds_;
 }
 
-void TrainingRun::add_preview(StepOutcome& outcome, bool complete) {
+void TrainingRun::add_preview(StepOutcome& outcome) {
   // Validating a token costs a third of training on it, and sampling one as much as training on twenty.
   constexpr double kValidatedShare = 0.03;
   constexpr double kSampledShare = 2.5e-4;
   const Stopwatch stopwatch;
   const double tokens_since = (progress_.seconds - previewed_at_) * outcome.record.tokens_per_second;
-  const auto progress = [&](double share) {
-    if (complete) display_.show_phase("Validating", share);
-  };
-  outcome.validation =
-      preview_.validate(progress_.step, complete ? 0 : 1 + std::llround(tokens_since * kValidatedShare), progress);
+  outcome.validation = preview_.validate(progress_.step, 1 + std::llround(tokens_since * kValidatedShare), {});
   require_healthy(progress_.step, outcome.validation ? outcome.validation->loss : preview_.training_loss());
-  outcome.sample = preview_.sample(progress_.step,
-                                   std::max<int64_t>(complete ? 120 : 48, std::llround(tokens_since * kSampledShare)));
+  outcome.sample = preview_.sample(progress_.step, std::max<int64_t>(48, std::llround(tokens_since * kSampledShare)));
   preview_seconds_ = stopwatch.seconds();
   previewed_at_ = progress_.seconds;
 }
@@ -140,51 +135,80 @@ void TrainingRun::save() {
     // A step's loss is from before its update, so it cannot vouch for the weights that are about to be saved.
     require_healthy(progress_.step, preview_.training_loss());
     metrics_->sync();
-    save_checkpoint(folder_.path(), recipe_, progress_, backend_, trainer_);
+    save_checkpoint(folder_.workplace(), recipe_, progress_, backend_, trainer_);
     saved_step_ = progress_.step;
   }
-  save_hugging_face(*recipe_.architecture, trainer_.parameters().source(), recipe_.tokenizer.get(), folder_.path(),
+  save_hugging_face(*recipe_.architecture, trainer_.parameters().source(), recipe_.tokenizer.get(), folder_.workplace(),
                     DType::kF32);
-  const Path name = std::filesystem::canonical(folder_.path()).filename();
-  write_report(folder_.report(), name.string(), facts_, metrics_->history());
-  saved_at_ = seconds_before_ + clock_.seconds();
+  folder_.publish();
+  write_report();
+  saved_at_ = at_start_.seconds + clock_.seconds();
+}
+
+void TrainingRun::write_report() const {
+  treadle::write_report(folder_.report(), canonical(folder_.path()).filename().string(), facts_, metrics_->history());
+}
+
+// Validates on all that is held out, and adds that and a sample to the last step's line. The model is saved by now, so
+// an interruption loses nothing; it returns false then.
+bool TrainingRun::conclude(const std::function<bool()>& interrupted) {
+  struct Abandoned {};
+  const std::vector<StepRecord>& steps = metrics_->history().steps;
+  const bool logged = !steps.empty() && steps.back().step == progress_.step;
+  StepOutcome outcome{logged ? steps.back() : StepRecord{.step = progress_.step, .loss = preview_.training_loss()}};
+  try {
+    outcome.validation = preview_.validate(progress_.step, 0, [&](double share) {
+      if (interrupted()) throw Abandoned();
+      display_.show_phase("Validating", share);
+    });
+  } catch (const Abandoned&) {
+    return false;
+  }
+  outcome.sample = preview_.sample(progress_.step, 120);
+  metrics_.emplace(folder_.metrics(), progress_.step - 1);
+  metrics_->append(outcome);
+  display_.show_step(outcome, shown_progress());
+  write_report();
+  remark_on_overfitting();
+  return true;
 }
 
 void TrainingRun::remark_on_overfitting() const {
-  const std::vector<ValidationRecord>& validations = metrics_->history().validations;
-  if (validations.empty()) return;
-  const ValidationRecord& best = *std::ranges::min_element(validations, {}, &ValidationRecord::loss);
-  if (validations.back().loss < 1.1 * best.loss) return;
+  const TrainingHistory& history = metrics_->history();
+  if (history.validations.empty() || history.steps.back().epoch < 3) return;
+  const ValidationRecord& best = *std::ranges::min_element(history.validations, {}, &ValidationRecord::loss);
+  if (history.validations.back().loss < 1.1 * std::max(best.loss, history.steps.back().loss)) return;
   display_.show_note(
       fmt::format("The held-out loss was lowest near step {}, and then the model began to learn its data by heart. Use "
                   "more data or a shorter run.",
                   best.step));
 }
 
-RunResult TrainingRun::train(const std::function<bool(int64_t)>& should_stop) {
+TrainingProgress TrainingRun::shown_progress() const {
+  const double share = share_done(progress_.step, progress_.seconds);
+  const double gained = share - share_done(at_start_.step, at_start_.seconds);
+  return {.fraction = share,
+          .seconds_left = gained > 0 ? (progress_.seconds - at_start_.seconds) * (1 - share) / gained : 0,
+          .share_of_peak =
+              peak_operations_ > 0 && step_seconds_ > 0 ? step_operations_ / step_seconds_ / peak_operations_ : 0};
+}
+
+RunResult TrainingRun::train(const std::function<bool()>& interrupted, int64_t stop_after) {
   clock_ = {};
-  const double seconds_at_start = progress_.seconds;
-  const double share_at_start = share_done(progress_.step, progress_.seconds);
-  double share = share_at_start;
-  for (bool stopping = false; share < 1 && !stopping;) {
-    const double share_before = share;
+  for (bool ending = is_complete(); !ending;) {
+    const double share_before = share_done(progress_.step, progress_.seconds);
     StepOutcome outcome = take_step();
-    share = share_done(progress_.step, progress_.seconds);
-    stopping = should_stop(progress_.step);
-    if (share == 1 || (!stopping && preview_is_due(share_before))) add_preview(outcome, share == 1);
+    ending = is_complete() || interrupted() || progress_.step == stop_after;
+    if (!ending && preview_is_due(share_before)) add_preview(outcome);
     metrics_->append(outcome);
-    display_.show_step(
-        outcome, {.fraction = share,
-                  .seconds_left = (progress_.seconds - seconds_at_start) * (1 - share) / (share - share_at_start),
-                  .share_of_peak = peak_operations_ > 0 ? step_operations_ / step_seconds_ / peak_operations_ : 0});
-    if (share < 1 && !stopping && save_is_due()) save();
+    if (!is_complete()) display_.show_step(outcome, shown_progress());
+    if (!ending && save_is_due()) save();
   }
-  display_.finish();
   save();
-  if (share == 1) remark_on_overfitting();
+  RunResult result{.finished = is_complete() && conclude(interrupted), .progress = progress_};
+  display_.finish();
 
   const TrainingHistory& history = metrics_->history();
-  RunResult result{.finished = share == 1, .progress = progress_};
   if (!history.steps.empty()) result.loss = history.steps.back().loss;
   if (result.finished && !history.validations.empty()) result.validation = history.validations.back();
   return result;

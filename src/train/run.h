@@ -18,15 +18,17 @@ struct RunResult {
 class TrainingRun {
  public:
   // Checks the memory, and writes nothing. All that it is given must outlive it.
-  TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, const RunFolder& folder,
-              Display& display, double peak_operations);
+  TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, RunFolder& folder, Display& display,
+              double peak_operations);
 
   // One of these comes first. `weights` may be empty, for fresh ones.
   void start(const Weights& weights);
   void resume(const Checkpoint& checkpoint);
 
-  // `should_stop` is asked after each step. If the loss or a gradient stops being finite, it throws and saves nothing.
-  RunResult train(const std::function<bool(int64_t step)>& should_stop);
+  // Stops early, and saves, once `interrupted` says so or after step `stop_after`. If the run diverges, it throws and
+  // saves nothing more.
+  RunResult train(const std::function<bool()>& interrupted, int64_t stop_after);
+  bool is_complete() const { return share_done(progress_.step, progress_.seconds) == 1; }
 
  private:
   int64_t total_steps() const;  // Zero for a length in seconds.
@@ -35,14 +37,17 @@ class TrainingRun {
   StepOutcome take_step();
   void require_healthy(int64_t step, double loss) const;
   bool preview_is_due(double share_before) const;
-  void add_preview(StepOutcome& outcome, bool complete);
+  void add_preview(StepOutcome& outcome);
+  bool conclude(const std::function<bool()>& interrupted);
+  TrainingProgress shown_progress() const;
+  void write_report() const;
   bool save_is_due() const;
   void save();
   void remark_on_overfitting() const;
 
   Backend& backend_;
   const Recipe& recipe_;
-  const RunFolder& folder_;
+  RunFolder& folder_;
   Display& display_;
   double peak_operations_;
 
@@ -56,7 +61,7 @@ class TrainingRun {
   Progress progress_;
   double step_seconds_ = 0;     // Of the last step.
   double step_operations_ = 0;  // Likewise.
-  double seconds_before_ = 0;   // In earlier processes.
+  Progress at_start_;           // Of this process.
   Stopwatch clock_;
   double previewed_at_ = 0;  // On the run's clock, as the next two.
   double preview_seconds_ = 0;

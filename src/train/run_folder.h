@@ -18,17 +18,26 @@ class RunFolder {
   RunFolder& operator=(const RunFolder&) = delete;
 
   const Path& path() const { return path_; }
-  Path metrics() const { return path_ / "metrics.jsonl"; }
-  Path report() const { return path_ / "report.html"; }
+  // Where files are written now.
+  const Path& workplace() const { return workplace_; }
+  Path metrics() const { return workplace_ / "metrics.jsonl"; }
+  Path report() const { return workplace_ / "report.html"; }
 
-  // Removes an earlier run's files, and no others.
-  void clear() const;
+  // For a new run. If the folder holds a model or a checkpoint, files are written aside until publish(), so that a
+  // run that fails before its first save costs nothing.
+  void begin();
+  // Puts what was written aside in the place of the earlier run's files, and leaves all others.
+  void publish();
 
  private:
   Path path_;
+  Path workplace_;
   bool made_;
   std::optional<Descriptor> lock_;
 };
+
+// Throws unless `run` has a checkpoint.
+void require_checkpoint(const Path& run);
 
 inline Path checkpoint_folder(const Path& run) { return run / "checkpoint"; }
 inline Path checkpoint_file(const Path& run) { return checkpoint_folder(run) / "state.safetensors"; }

@@ -15,6 +15,7 @@ struct Length {
   double seconds = 0;
 
   bool is_set() const { return steps > 0 || epochs > 0 || seconds > 0; }
+  bool operator==(const Length&) const = default;
 };
 
 struct Settings {

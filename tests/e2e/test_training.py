@@ -137,3 +137,15 @@ def test_bench_times_training_steps(treadle: Treadle, tmp_path: Path) -> None:
     result = treadle.json("bench", "--train", "--config", config, "--seq-len", 32, "--steps", 2)
     assert result["tokens_per_second"] > 0
     assert result["peak_rss_mb"] > 0
+
+
+def test_a_validation_file_inside_the_data_folder_is_not_trained_on(treadle: Treadle, tmp_path: Path) -> None:
+    (tmp_path / "train.txt").write_text("abc")
+    (tmp_path / "valid.txt").write_text("defgh")
+    flags = ("--data", tmp_path, "--valid", tmp_path / "valid.txt", "--tokenizer", "bytes", "--dry-run")
+    assert treadle.json("train", *flags)["tokens"] == 4
+
+
+def test_starting_from_a_model_refuses_another_tokenizer(treadle: Treadle, tales: Path, tmp_path: Path) -> None:
+    flags = ("-m", make_model(tmp_path / "start"), "--tokenizer", "bytes", "--data", tales, "-o", tmp_path / "run")
+    assert "another tokenizer" in treadle.error("train", *flags)

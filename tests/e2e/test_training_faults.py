@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from conftest import Treadle
-from runs import SMALL, column, contents, has_steps, start, weights
+from runs import SMALL, column, contents, has_steps, metrics, start, weights
 
 
 def limit(kind: int, amount: int) -> Callable[[], None]:
@@ -165,6 +165,7 @@ def test_resuming_refuses_other_data_other_settings_and_damage(treadle: Treadle,
     data.write_text(tales.read_text()[:5000])
     treadle.run("train", "--data", data, *SMALL, "--steps", 9, "--stop-after", 2, "-o", run)
     assert "--seq-len" in treadle.error("train", "--resume", run, "--seq-len", 16)
+    assert "longer" in treadle.error("train", "--resume", run, "--steps", 2)
     assert "nothing to resume" in treadle.error("train", "--resume", tmp_path / "absent")
     moved = data.rename(tmp_path / "moved.txt")
     data.write_text(tales.read_text()[:5001])
@@ -172,3 +173,25 @@ def test_resuming_refuses_other_data_other_settings_and_damage(treadle: Treadle,
     assert treadle.json("train", "--resume", run, "--data", moved)["steps"] == 9
     os.truncate(run / "checkpoint/state.safetensors", 5000)
     assert "state.safetensors" in treadle.error("train", "--resume", run)
+
+
+def test_a_forced_run_that_fails_before_saving_leaves_the_earlier_one(
+    treadle: Treadle, tales: Path, tmp_path: Path
+) -> None:
+    flags = ("train", "--data", tales, *SMALL, "--steps", 30, "-o", tmp_path / "run")
+    treadle.run(*flags)
+    before = contents(tmp_path / "run")
+    assert "diverged" in treadle.error(*flags, "--force", "--lr", 1e4)
+    assert contents(tmp_path / "run") == before
+
+
+def test_an_interrupt_in_the_last_validation_loses_nothing(treadle: Treadle, tales: Path, tmp_path: Path) -> None:
+    run = tmp_path / "run"
+    flags = ("--data", tales, "--valid", *[tales] * 4, *SMALL, "--steps", 2, "-o", run)
+    process = start(treadle, "train", *flags, until=(run / "report.html").exists)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert "val_loss" not in metrics(run)[-1]
+    result = treadle.json("train", "--resume", run)
+    assert (result["status"], result["steps"], result["val_loss"]) == ("finished", 2, metrics(run)[-1]["val_loss"])
+    assert column(run, "step") == [1, 2]
