@@ -15,7 +15,7 @@ namespace {
 
 // So that a printed command can be pasted.
 std::string shell_word(const Path& path) {
-  const std::string text = path.string();
+  std::string text = path.string();
   const auto plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("/._-+").find(static_cast<char>(letter)) != std::string_view::npos;

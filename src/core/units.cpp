@@ -43,7 +43,9 @@ std::optional<double> take_quantity(std::string_view& text, std::span<const Unit
 
 }  // namespace
 
-std::string format_count(double count) { return scaled(count, std::array<std::string_view, 5>{"", "k", "M", "B", "T"}); }
+std::string format_count(double count) {
+  return scaled(count, std::array<std::string_view, 5>{"", "k", "M", "B", "T"});
+}
 
 std::string format_bytes(double bytes) {
   return scaled(bytes, std::array<std::string_view, 6>{" B", " kB", " MB", " GB", " TB", " PB"});
@@ -59,7 +61,8 @@ std::string format_duration(double seconds) {
 int64_t parse_count(std::string_view text, std::string_view what) {
   std::string_view rest = text;
   const double count = take_quantity(rest, std::array<Unit, 3>{{{'k', 1e3}, {'m', 1e6}, {'b', 1e9}}}).value_or(0);
-  require(rest.empty() && count >= 1 && count < 1e15, "{} is \"{}\"; give a count such as 800k, 10M or 1.5B", what, text);
+  require(rest.empty() && count >= 1 && count < 1e15, "{} is \"{}\"; give a count such as 800k, 10M or 1.5B", what,
+          text);
   return std::llround(count);
 }
 
@@ -68,7 +71,8 @@ double parse_duration(std::string_view text, std::string_view what) {
   std::string_view rest = text;
   double seconds = 0;
   while (const std::optional<double> part = take_quantity(rest, kUnits)) seconds += *part;
-  require(rest.empty() && seconds > 0 && seconds < 1e9, "{} is \"{}\"; give a time such as 30s, 20m or 1h30m", what, text);
+  require(rest.empty() && seconds > 0 && seconds < 1e9, "{} is \"{}\"; give a time such as 30s, 20m or 1h30m", what,
+          text);
   return seconds;
 }
 

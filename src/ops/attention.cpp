@@ -106,7 +106,8 @@ void AttentionGradient::reference(Inputs inputs, Outputs outputs) const {
       const int64_t row = query.key_rows[j];
       const double p = std::exp(query.scores[j] - inputs[5](query.token, query.head));
       const double cap_slope = forward.soft_cap > 0 ? 1 - std::pow(query.scores[j] / forward.soft_cap, 2) : 1;
-      const double ddot = p * (std::inner_product(dy, dy + v.columns, v.row(row), 0.0) - mean) * cap_slope * forward.scale;
+      const double ddot =
+          p * (std::inner_product(dy, dy + v.columns, v.row(row), 0.0) - mean) * cap_slope * forward.scale;
       add_scaled(query_row(outputs[0]), ddot, k.row(row), k.columns);
       add_scaled(key_head(outputs[1]).row(row), ddot, query_row(inputs[0]), k.columns);
       add_scaled(key_head(outputs[2]).row(row), p, dy, v.columns);

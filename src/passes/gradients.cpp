@@ -1,6 +1,7 @@
 #include "passes/gradients.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ops/pointwise.h"
 #include "passes/dead_code.h"
@@ -35,15 +36,15 @@ void add_gradients(Value loss, Value seed, std::span<const Trainable> trainables
     }
   };
   if (varies[loss.id]) contribute(loss.id, seed);
-  for (auto node = forward.rbegin(); node != forward.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId output) { return bool(gradients[output]); })) continue;
-    Backward backward{graph.values(node->inputs), graph.values(node->outputs)};
-    for (const ValueId output : node->outputs) backward.output_gradients.push_back(gradients[output]);
-    for (const ValueId input : node->inputs) backward.wanted.push_back(varies[input]);
-    graph.set_layer(node->layer);
-    const Values found = node->op.backward(backward);
+  for (const Node& node : std::views::reverse(forward)) {
+    if (std::ranges::none_of(node.outputs, [&](ValueId output) { return bool(gradients[output]); })) continue;
+    Backward backward{graph.values(node.inputs), graph.values(node.outputs)};
+    for (const ValueId output : node.outputs) backward.output_gradients.push_back(gradients[output]);
+    for (const ValueId input : node.inputs) backward.wanted.push_back(varies[input]);
+    graph.set_layer(node.layer);
+    const Values found = node.op.backward(backward);
     for (size_t i = 0; i < found.size(); ++i) {
-      if (found[i] && backward.wanted[i]) contribute(node->inputs[i], found[i]);
+      if (found[i] && backward.wanted[i]) contribute(node.inputs[i], found[i]);
     }
   }
   graph.set_layer(kNoLayer);

@@ -12,7 +12,7 @@ namespace treadle {
 namespace {
 
 // Refuses what cannot be trained, before anything is allocated for it.
-const Architecture& checked(const Backend& backend, const Architecture& architecture, const TrainerOptions& options) {
+Parameters checked_parameters(Backend& backend, const Architecture& architecture, const TrainerOptions& options) {
   constexpr int64_t kMostPassTokens = 1 << 22;
   require(options.pass_tokens <= kMostPassTokens,
           "--batch-size times --seq-len is {} tokens, and the limit is {}; use a smaller batch with --accumulate",
@@ -26,7 +26,7 @@ const Architecture& checked(const Backend& backend, const Architecture& architec
   require(count * kLeastBytes <= available,
           "training {} parameters needs over {} of memory, and {} is available; choose a smaller model",
           format_count(count), format_bytes(count * kLeastBytes), format_bytes(available));
-  return architecture;
+  return {backend, architecture};
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ const Architecture& checked(const Backend& backend, const Architecture& architec
 Trainer::Trainer(Backend& backend, const Architecture& architecture, const TrainerOptions& options)
     : backend_(&backend),
       available_bytes_(backend.available_bytes()),
-      parameters_(backend, checked(backend, architecture, options)),
+      parameters_(checked_parameters(backend, architecture, options)),
       optimizer_(backend, parameters_, options.optimizer),
       batch_(backend, options.pass_tokens),
       targets_(backend.allocate(i32({options.pass_tokens}))),

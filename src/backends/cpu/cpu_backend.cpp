@@ -82,6 +82,7 @@ class CpuBackend final : public Backend {
 
   std::vector<KernelProfile> profile() const override {
     std::vector<KernelProfile> rows;
+    rows.reserve(device_.profile.size());
     for (const auto& [kernel, row] : device_.profile) rows.push_back(row);
     return rows;
   }

@@ -46,9 +46,11 @@ Array interpret(const Graph& graph, ValueId wanted) {
       if (!graph[id].is_temporary()) arrays[id] = load(graph[id]);
     }
     std::vector<Matrix<const double>> inputs;
+    inputs.reserve(node.inputs.size());
     for (const ValueId id : node.inputs) inputs.push_back(view(id, arrays[id]));
     std::vector<Array> results;
     std::vector<Matrix<double>> outputs;
+    outputs.reserve(node.outputs.size());
     for (const ValueId id : node.outputs) outputs.push_back(view(id, results.emplace_back(graph[id].type.size())));
 
     node.op.reference(inputs, outputs);
@@ -107,7 +109,9 @@ class ReferenceBackend final : public Backend {
   Precision precision() const override { return Precision::kF32; }
   int64_t available_bytes() const override { return available_memory(); }
 
-  Tensor allocate(const TensorType& type) override { return {std::make_shared<ReferenceBuffer>(type.bytes()), 0, type}; }
+  Tensor allocate(const TensorType& type) override {
+    return {std::make_shared<ReferenceBuffer>(type.bytes()), 0, type};
+  }
 
   void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) override {
     assert(std::ssize(bytes) <= tensor.type.bytes());
@@ -119,7 +123,9 @@ class ReferenceBackend final : public Backend {
     std::copy_n(address<std::byte>(tensor), bytes.size(), bytes.data());
   }
 
-  std::unique_ptr<Program> compile(Graph graph) override { return std::make_unique<ReferenceProgram>(std::move(graph)); }
+  std::unique_ptr<Program> compile(Graph graph) override {
+    return std::make_unique<ReferenceProgram>(std::move(graph));
+  }
 };
 
 }  // namespace
