@@ -17,7 +17,3 @@ dependencies:
   - pytorch-cpu
   - safetensors
   - transformers=5
-  # Building for Arm and running the result
-  - gxx_linux-aarch64=15
-  - sysroot_linux-aarch64=2.28
-  - qemu-execve-aarch64

@@ -36,10 +36,10 @@ double Preview::training_loss() {
 
 // It goes on from the first tokens of the data, since a corpus of one long document teaches nothing about beginnings.
 SampleRecord Preview::sample(int64_t step, int64_t most_tokens) {
-  constexpr int64_t kPromptTokens = 4;
+  const int64_t prompt_tokens = std::clamp<int64_t>(recipe_.settings.seq_len / 4, 1, 12);
   TokenBatch opening;
   const Corpus& corpus = data_.training;
-  corpus.append(0, std::min({kPromptTokens, corpus.size(), recipe_.settings.seq_len}), DocumentEnds::kIgnored, opening);
+  corpus.append(0, std::min(prompt_tokens, corpus.size()), DocumentEnds::kIgnored, opening);
   if (opening.tokens.empty()) return {step};
   const std::span prompt = std::span(opening.tokens).first(opening.lengths.front());
   const SamplingOptions sampling{.temperature = 0.8, .min_p = 0.05, .seed = recipe_.settings.seed + step};
