@@ -6,7 +6,6 @@
 #include "cli/shared_flags.h"
 #include "formats/safetensors.h"
 #include "generate/session.h"
-#include "ops/head_loss.h"
 #include "ops/pointwise.h"
 #include "passes/gradients.h"
 
@@ -52,7 +51,7 @@ NamedTensors loss_and_gradients(Backend& backend, const Model& model, std::span<
     return value;
   }};
   const Prediction prediction = model.architecture->forward({graph, bindings}, batch.bind(graph));
-  const Value loss = head_loss(prediction.hidden, prediction.head, graph.tensor(upload(i32({count}), ids.subspan(1))));
+  const Value loss = prediction.losses(graph.tensor(upload(i32({count}), ids.subspan(1))));
   const Value seed = graph.tensor(upload(loss.type(), std::vector<float>(count, 1.0F / count)));
   add_gradients(loss, seed, trainables, Recompute::kNothing);
   const Tensor losses = backend.allocate(loss.type());

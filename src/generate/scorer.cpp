@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "ops/head_loss.h"
 #include "ops/pointwise.h"
 
 namespace treadle {
@@ -25,7 +24,7 @@ Scorer::Pass& Scorer::pass_for(int64_t tokens) {
   Graph graph;
   const Bindings bindings{std::bind_front(binder_, std::ref(graph))};
   const Prediction prediction = architecture_.forward({graph, bindings}, pass.batch.bind(graph));
-  store(graph.tensor(pass.losses), head_loss(prediction.hidden, prediction.head, graph.tensor(pass.targets)));
+  store(graph.tensor(pass.losses), prediction.losses(graph.tensor(pass.targets)));
   pass.program = compiler_.compile(std::move(graph));
   return passes_.emplace(tokens, std::move(pass)).first->second;
 }

@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "core/arithmetic.h"
-#include "ops/embedding.h"
-#include "ops/matmul.h"
 #include "ops/paged_cache.h"
 #include "ops/pointwise.h"
 
@@ -111,13 +109,18 @@ Session::Pass& Session::pass_for(int64_t tokens, int64_t rows) {
     if (!tensor.buffer) tensor = backend_.allocate(f32({std::ssize(pages_) * kPageTokens, width}));
     return graph.tensor(tensor);
   };
-  const Bindings bindings{std::bind_front(binder_, std::ref(graph)), cache};
+  const auto state = [&](const std::string& name, int64_t width) {
+    Tensor& tensor = states_[name];
+    if (!tensor.buffer) tensor = backend_.allocate(f32({options_.slots, width}));
+    return graph.tensor(tensor);
+  };
+  const Bindings bindings{std::bind_front(binder_, std::ref(graph)), cache, state};
   Batch batch = pass.batch.bind(graph);
   batch.page_table = graph.tensor(page_table_);
   const Prediction prediction = architecture_.forward({graph, bindings}, batch);
   if (rows > 0) {
     pass.rows = backend_.allocate(i32({rows}));
-    const Value logits = linear(embedding(prediction.hidden, graph.tensor(pass.rows)), prediction.head);
+    const Value logits = prediction.logits(graph.tensor(pass.rows));
     store(graph.tensor(chunk_logits_.slice(0, logits.type().shape)), logits);
   }
   pass.program = compiler_.compile(std::move(graph), (std::ssize(pages_) - touched_pages_) * bytes_per_page_);

@@ -73,6 +73,7 @@ class Session {
   int32_t touched_pages_ = 0;
   Tensor page_table_;
   std::map<std::string, Tensor> caches_;
+  std::map<std::string, Tensor> states_;
 
   std::map<std::pair<int64_t, int64_t>, Pass> passes_;  // By their tokens and rows.
   Tensor chunk_logits_;

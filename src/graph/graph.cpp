@@ -51,6 +51,16 @@ void Graph::add_into(const Op& op, const Values& inputs, const Values& outputs) 
   nodes_.push_back({op, ids_of(inputs), ids_of(outputs), layer_});
 }
 
+Values Graph::add_with_state(const Op& op, Values inputs, Value state) {
+  if (!state) return add(op, inputs);
+  require(values_[state.id].tensor.has_value(), "{}: only a tensor can be a state", op.name());
+  inputs.push_back(state);
+  Values outputs = add(op, inputs);
+  outputs.back() = state;
+  nodes_.back().outputs.back() = state.id;
+  return outputs;
+}
+
 Values Graph::values(const std::vector<ValueId>& ids) {
   Values result;
   result.reserve(ids.size());

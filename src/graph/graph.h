@@ -45,6 +45,8 @@ class Graph {
   Values add(const Op& op, const Values& inputs);
   // Adds a node that writes to tensors, which may be among its inputs.
   void add_into(const Op& op, const Values& inputs, const Values& outputs);
+  // For an operation that can keep a state: unless `state` is none, that tensor is its last input and its last output.
+  Values add_with_state(const Op& op, Values inputs, Value state);
 
   // Marks the nodes added from now on.
   void set_layer(int layer) { layer_ = layer; }

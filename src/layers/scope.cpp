@@ -10,18 +10,22 @@ Scope Scope::operator/(std::string_view name) const {
   return inner;
 }
 
-Value Scope::parameter(std::string_view name, Shape shape, Role role) const {
-  return bindings_->parameter({prefix_ + std::string(name), std::move(shape), role});
+Value Scope::parameter(std::string_view name, Shape shape, Role role, Treatment treatment) const {
+  return bindings_->parameter({prefix_ + std::string(name), std::move(shape), role, std::move(treatment)});
 }
 
 Value Scope::cache(std::string_view name, int64_t width) const {
   return bindings_->cache ? bindings_->cache(prefix_ + std::string(name), width) : Value{};
 }
 
-void Scope::for_each_layer(int64_t count, const std::function<void(const Scope&)>& layer) const {
+Value Scope::state(std::string_view name, int64_t width) const {
+  return bindings_->state && width > 0 ? bindings_->state(prefix_ + std::string(name), width) : Value{};
+}
+
+void Scope::for_each_layer(int64_t count, const std::function<void(const Scope&, int64_t index)>& layer) const {
   for (int index = 0; index < count; ++index) {
     graph_->set_layer(index);
-    layer(*this / std::to_string(index));
+    layer(*this / std::to_string(index), index);
   }
   graph_->set_layer(kNoLayer);
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "graph/graph.h"
+#include "layers/start.h"
 
 namespace treadle {
 
@@ -15,20 +16,30 @@ enum class Role : uint8_t {
   kHead,
   kMatrix,        // Inside a layer.
   kOutputMatrix,  // Inside a layer, and its result joins the residual stream.
+  kThinMatrix,    // Low-rank factors, taps and routers: neither orthogonalised nor decayed.
   kGain,
-  kBias,
+  kBias,  // And any other vector.
+};
+
+// What an architecture's authors ask for, where that is not what the role gives.
+struct Treatment {
+  Start start;
+  float rate = 1;  // Times the learning rate. Zero for a parameter that has no gradient.
 };
 
 struct Parameter {
   std::string name;
   Shape shape;
   Role role;
+  Treatment treatment;
 };
 
 struct Bindings {
   std::function<Value(const Parameter&)> parameter;
   // A paged cache with rows of `width`. Unset where no state is kept, as in training.
   std::function<Value(const std::string& name, int64_t width)> cache;
+  // A recurrent state, [slots, width]. Unset likewise.
+  std::function<Value(const std::string& name, int64_t width)> state;
 };
 
 // A prefix of dotted names.
@@ -40,12 +51,13 @@ class Scope {
 
   Graph& graph() const { return *graph_; }
   // Ask for each name once, and use the value again to tie weights.
-  Value parameter(std::string_view name, Shape shape, Role role) const;
-  // None where no state is kept.
+  Value parameter(std::string_view name, Shape shape, Role role, Treatment treatment = {}) const;
+  // Each is none where no state is kept.
   Value cache(std::string_view name, int64_t width) const;
+  Value state(std::string_view name, int64_t width) const;
 
   // Calls `layer` with the scopes "0", "1" and so on. Layers are the units of recomputation.
-  void for_each_layer(int64_t count, const std::function<void(const Scope&)>& layer) const;
+  void for_each_layer(int64_t count, const std::function<void(const Scope&, int64_t index)>& layer) const;
 
  private:
   Graph* graph_;

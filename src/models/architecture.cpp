@@ -2,49 +2,32 @@
 
 #include <fmt/ranges.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 
-#include "models/llama.h"
-#include "models/llama_sizes.h"
+#include "models/family.h"
 #include "ops/paged_cache.h"
 
 namespace treadle {
 namespace {
 
-struct Family {
-  std::string_view model_type;  // In config.json.
-  std::shared_ptr<const Architecture> (*make)(const ConfigReader&);
-  std::string_view arch;  // For --arch. Empty if the family has no rule of size.
-  Json (*for_size)(const SizeRequest&);
-};
-
-template <class T>
-std::shared_ptr<const Architecture> make(const ConfigReader& config) {
-  return std::make_shared<T>(config);
-}
-
-constexpr std::array kFamilies = {
-    Family{"llama", make<Llama>, "llama",
-           [](const SizeRequest& size) { return plain_llama_config(llama_for_size(size)); }},
-    Family{"mistral", make<Llama>},
-};
-
 // `what` is the name of `key` in errors.
 const Family& find_family(std::string_view Family::* key, std::string_view what, std::string_view name) {
   std::vector<std::string_view> known;
-  for (const Family& family : kFamilies) {
-    if ((family.*key).empty()) continue;
-    if (family.*key == name) return family;
-    known.push_back(family.*key);
+  for (const std::span<const Family> families : {transformer_families(), rwkv_families(), delta_families()}) {
+    for (const Family& family : families) {
+      if ((family.*key).empty()) continue;
+      if (family.*key == name) return family;
+      known.push_back(family.*key);
+    }
   }
-  fail("{} \"{}\" is not implemented; there is {}", what, name, fmt::format("{}", fmt::join(known, " and ")));
+  fail("{} \"{}\" is not implemented; there is {}", what, name, fmt::format("{}", fmt::join(known, ", ")));
 }
 
 // What forward() asks for.
 struct Needs {
   std::vector<Parameter> parameters;
   int64_t cache_bytes_per_token = 0;
+  int64_t state_bytes = 0;
 };
 
 Needs trace_needs(const Architecture& architecture) {
@@ -60,6 +43,11 @@ Needs trace_needs(const Architecture& architecture) {
                               [&](const std::string& /*name*/, int64_t width) {
                                 needs.cache_bytes_per_token += f32({width}).bytes();
                                 return placeholder(f32({kPageTokens, width}));
+                              },
+                          .state =
+                              [&](const std::string& /*name*/, int64_t width) {
+                                needs.state_bytes += f32({width}).bytes();
+                                return placeholder(f32({1, width}));
                               }};
   architecture.forward({graph, bindings}, {placeholder(i32({1})), placeholder(i32({1})),
                                            placeholder(sequence_table_type(1)), placeholder(i32({1, 1}))});
@@ -77,6 +65,8 @@ int64_t Architecture::parameter_count() const {
 }
 
 int64_t Architecture::cache_bytes_per_token() const { return trace_needs(*this).cache_bytes_per_token; }
+
+int64_t Architecture::state_bytes() const { return trace_needs(*this).state_bytes; }
 
 std::shared_ptr<const Architecture> make_architecture(const Json& config, std::string_view origin) {
   constexpr int64_t kMostParameters = 10'000'000'000'000;  // Any count of their bytes is then far from overflowing.

@@ -8,14 +8,9 @@
 #include "core/json.h"
 #include "layers/batch.h"
 #include "layers/scope.h"
+#include "models/prediction.h"
 
 namespace treadle {
-
-// The logits are linear(hidden, head). They are left to the caller, who wants a few rows of them or only their loss.
-struct Prediction {
-  Value hidden;  // [tokens, width]
-  Value head;    // [vocabulary, width]
-};
 
 class Architecture {
  public:
@@ -35,6 +30,8 @@ class Architecture {
   int64_t parameter_count() const;
   // What the caches of a sequence grow by with each token.
   int64_t cache_bytes_per_token() const;
+  // What the recurrent states of a sequence take, however long it is.
+  int64_t state_bytes() const;
 };
 
 // From the contents of a config.json. `origin` names it in errors.

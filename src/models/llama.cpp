@@ -17,10 +17,12 @@ Prediction Llama::forward(const Scope& scope, const Batch& batch) const {
   const Shape table_shape = {config_.vocab_size, config_.width};
   const Value table = (model / "embed_tokens").parameter("weight", table_shape, Role::kEmbedding);
   const Value turns = rope_turns(batch.positions, scope.graph().constant(rope_frequencies_), config_.rope.magnitude);
-  const auto norm = [&](const Scope& gain, Value x) { return rms_norm(gain, x, config_.norm_epsilon); };
+  const auto norm = [&](const Scope& gain, Value x) {
+    return treadle::norm(gain, {static_cast<float>(config_.norm_epsilon)}, x);
+  };
 
   Value x = embedding(table, batch.tokens);
-  (model / "layers").for_each_layer(config_.layers, [&](const Scope& layer) {
+  (model / "layers").for_each_layer(config_.layers, [&](const Scope& layer, int64_t /*index*/) {
     x = x + self_attention(layer / "self_attn", config_.attention, batch, turns, norm(layer / "input_layernorm", x));
     x = x +
         gated_mlp(layer / "mlp", norm(layer / "post_attention_layernorm", x), config_.hidden_width, config_.mlp_bias);
@@ -43,7 +45,7 @@ SelfAttentionConfig read_attention(const ConfigReader& config, int64_t width, in
   attention.kv_heads = config.size("num_key_value_heads", mistral_omits("num_key_value_heads") ? 8 : heads);
   attention.window = config.size("sliding_window", mistral_omits("sliding_window") ? 4096 : 0);
   attention.head_dim = config.size("head_dim", width / heads, ConfigReader::kLargestSize / heads);
-  attention.bias = config.flag("attention_bias", false);
+  attention.bias = attention.output_bias = config.flag("attention_bias", false);
 
   require(config.has("head_dim") || width % heads == 0, "hidden_size {} is not a multiple of num_attention_heads {}",
           width, heads);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <utility>
 
 namespace treadle {
@@ -9,10 +11,8 @@ namespace {
 
 using enum Opcode;
 
-double evaluate_one(const Instruction& instruction, double a, double b, std::span<const double> inputs) {
+double evaluate_one(const Instruction& instruction, double a, double b) {
   switch (instruction.opcode) {
-    case kInput:
-      return inputs[instruction.input];
     case kConstant:
       return instruction.constant;
     case kAdd:
@@ -25,12 +25,27 @@ double evaluate_one(const Instruction& instruction, double a, double b, std::spa
       return a / b;
     case kMinimum:
       return std::min(a, b);
+    case kMaximum:
+      return std::max(a, b);
     case kLess:
       return a < b ? 1 : 0;
     case kSigmoid:
       return 1 / (1 + std::exp(-a));
     case kSqrt:
       return std::sqrt(a);
+    case kInverseSqrt:
+      return 1 / std::sqrt(a);
+    case kExp:
+      return std::exp(a);
+    case kSoftplus:
+      return std::max(a, 0.0) + std::log1p(std::exp(-std::abs(a)));
+    case kTanh:
+      return std::tanh(a);
+    case kNormalCdf:
+      return std::erfc(-a / std::numbers::sqrt2) / 2;
+    case kInput:
+    case kGroupSum:
+      break;
   }
   return NAN;
 }
@@ -52,14 +67,29 @@ std::pair<Term, Term> differentiate_one(Expression& e, Term y, Term dy) {
       const Term da = e.apply(kDivide, dy, b);
       return {da, times(times(da, y), e.constant(-1))};
     }
-    case kMinimum: {
-      const Term db = times(dy, e.apply(kLess, b, a));
+    case kMinimum:
+    case kMaximum: {
+      const Term db = times(dy, instruction.opcode == kMinimum ? e.apply(kLess, b, a) : e.apply(kLess, a, b));
       return {e.apply(kSubtract, dy, db), db};
     }
     case kSigmoid:
       return {times(dy, times(y, e.apply(kSubtract, e.constant(1), y))), kNoTerm};
     case kSqrt:
       return {e.apply(kDivide, dy, e.apply(kAdd, y, y)), kNoTerm};
+    case kInverseSqrt:  // In this order, so that y³ cannot overflow where dy is zero.
+      return {times(times(times(dy, y), y), times(y, e.constant(-0.5))), kNoTerm};
+    case kExp:
+      return {times(dy, y), kNoTerm};
+    case kSoftplus:
+      return {times(dy, e.apply(kSigmoid, a)), kNoTerm};
+    case kTanh:
+      return {times(dy, e.apply(kSubtract, e.constant(1), times(y, y))), kNoTerm};
+    case kNormalCdf: {
+      const Term bell = e.apply(kExp, times(times(a, a), e.constant(-0.5)));
+      return {times(times(dy, bell), e.constant(std::numbers::inv_sqrtpi / std::numbers::sqrt2)), kNoTerm};
+    }
+    case kGroupSum:
+      return {e.group_sum(dy, instruction.group), kNoTerm};
     case kInput:
     case kConstant:
     case kLess:
@@ -123,11 +153,28 @@ std::vector<Term> Expression::differentiate(std::span<const Term> results, std::
   return input_gradients;
 }
 
-void Expression::evaluate(std::span<const double> inputs, std::span<double> terms) const {
-  const auto operand = [&](Term term) { return term == kNoTerm ? 0 : terms[term]; };
-  for (size_t term = 0; term < instructions_.size(); ++term) {
+int64_t Expression::period() const {
+  int64_t period = 1;
+  for (const Instruction& instruction : instructions_) period = std::lcm(period, instruction.group);
+  return period;
+}
+
+void Expression::evaluate(std::span<const Matrix<const double>> inputs, int64_t first, Matrix<double> terms) const {
+  for (int64_t term = 0; term < terms.rows; ++term) {
     const Instruction& instruction = instructions_[term];
-    terms[term] = evaluate_one(instruction, operand(instruction.a), operand(instruction.b), inputs);
+    for (int64_t i = 0; i < terms.columns; i += instruction.group) {
+      const auto operand = [&](Term other) { return other == kNoTerm ? 0 : terms(other, i); };
+      double value = 0;
+      if (instruction.opcode == kInput) {
+        const Matrix<const double> input = inputs[instruction.input];
+        value = input.data[(first + i) / instruction.group % input.size()];
+      } else if (instruction.opcode == kGroupSum) {
+        value = std::accumulate(&terms(instruction.a, i), &terms(instruction.a, i) + instruction.group, 0.0);
+      } else {
+        value = evaluate_one(instruction, operand(instruction.a), operand(instruction.b));
+      }
+      std::fill_n(&terms(term, i), instruction.group, value);
+    }
   }
 }
 

@@ -20,10 +20,7 @@ void Sum::reference(Inputs inputs, Outputs outputs) const {
 Values Sum::backward(const Backward& node) const {
   const Value x = node.inputs[0];
   const Value dy = node.output_gradients[0];
-  if (squares) return {x * dy * 2};
-  Pointwise spread{.shape = x.type().shape};
-  spread.results = {spread.expression.input(0)};
-  return trace(spread, {dy});
+  return {squares ? x * dy * 2 : spread(dy, x.type().shape)};
 }
 
 }  // namespace treadle

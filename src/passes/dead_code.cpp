@@ -17,7 +17,7 @@ void remove_dead_code(Graph& graph, size_t spared) {
     Node& node = nodes.back();
     if (std::ranges::none_of(node.outputs, live)) continue;
     if (const auto* op = node.op.as<Pointwise>()) {
-      std::vector<Term> results;
+      std::vector<Pointwise::Result> results;
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (live(node.outputs[i])) results.push_back(op->results[i]);
       }

@@ -68,20 +68,20 @@ std::optional<Node> join_formulas(const Graph& graph, const Node& earlier, const
   std::vector<Term> arguments;
   for (const ValueId input : later.inputs) {
     if (const ptrdiff_t output = index_of(earlier.outputs, input); output >= 0) {
-      arguments.push_back(first->results[output]);
+      if (!first->results[output].summed_to.empty()) return {};
+      arguments.push_back(first->results[output].term);
       continue;
     }
     if (touches(graph, earlier.outputs, input)) return {};
     if (index_of(node.inputs, input) < 0) node.inputs.push_back(input);
-    arguments.push_back(op.expression.input(static_cast<int>(index_of(node.inputs, input))));
+    arguments.push_back(op.input(static_cast<int>(index_of(node.inputs, input)), graph[input].type));
   }
   for (const ValueId output : later.outputs) {
     if (touches(graph, earlier.outputs, output) || !can_write_in_place(graph, node.inputs, output)) return {};
     node.outputs.push_back(output);
   }
-  for (const Term result : op.expression.include(second->expression, second->results, arguments)) {
-    op.results.push_back(result);
-  }
+  const std::vector<Term> terms = op.expression.include(second->expression, second->terms(), arguments);
+  for (size_t i = 0; i < terms.size(); ++i) op.results.push_back({terms[i], second->results[i].summed_to});
   node.op = op;
   return node;
 }

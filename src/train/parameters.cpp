@@ -29,6 +29,7 @@ double standard_deviation(const Parameter& parameter, bool tied_head) {
       return (tied_head ? 0.5 : 2) * keeps_scale;
     case Role::kHead:
     case Role::kMatrix:
+    case Role::kThinMatrix:
       return 0.5 * keeps_scale;
     case Role::kOutputMatrix:
       return 0.1 * keeps_scale;
@@ -70,6 +71,10 @@ void Parameters::start_from(const Weights& weights, Random random) {
       continue;
     }
     const Random stream = random.stream(parameter.name);
+    if (const Start& start = parameter.treatment.start) {
+      backend_->write(weight(parameter), start(parameter.shape, stream));
+      continue;
+    }
     const double centre = parameter.role == Role::kGain ? 1 : 0;
     const double width = std::sqrt(12.0) * standard_deviation(parameter, tied_head);
     write_in_pieces(*backend_, weight(parameter), [&](int64_t index, std::span<float> values) {

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/units.h"
-#include "ops/head_loss.h"
 #include "ops/pointwise.h"
 
 namespace treadle {
@@ -57,7 +56,7 @@ void Trainer::compile_pass(const Architecture& architecture, Recompute recompute
     return trainables.back().parameter;
   }};
   const Prediction prediction = architecture.forward(Scope(graph, bindings), batch_.bind(graph));
-  const Value losses = head_loss(prediction.hidden, prediction.head, graph.tensor(targets_));
+  const Value losses = prediction.objective(graph.tensor(targets_));
   add_gradients(losses, graph.tensor(loss_weights_), trainables, recompute);
   store(graph.tensor(losses_), losses);
   pass_ = backend_->compile(std::move(graph));

@@ -131,7 +131,7 @@ TEST(Selftest, CatchesAGradientThatIsStoredInsteadOfAdded) {
   expect_caught("head_loss/plain", [](Graph&, Node& node) {
     if (const auto* op = node.op.as<Pointwise>(); op != nullptr && op->is_sum()) {
       Pointwise copy = *op;
-      copy.results = {copy.expression.input(1)};
+      copy.results = {{copy.expression.input(1)}};
       node.op = copy;
     }
   });

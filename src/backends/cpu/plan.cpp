@@ -19,6 +19,19 @@ const Region* Plan::region_of(ValueId id) {
                               .data = info.tensor ? address(*info.tensor) : nullptr});
 }
 
+std::vector<Ref<float>> Plan::values(std::span<const ValueId> ids) {
+  std::vector<Ref<float>> refs;
+  for (const ValueId id : ids) refs.push_back(value(id));
+  return refs;
+}
+
+std::vector<const Region*> regions_of(const std::vector<Ref<float>>& refs) {
+  std::vector<const Region*> regions;
+  regions.reserve(refs.size());
+  for (const Ref<float>& ref : refs) regions.push_back(ref.region);
+  return regions;
+}
+
 void Plan::add(Step step) {
   std::erase(step.reads, nullptr);
   std::erase(step.writes, nullptr);

@@ -30,6 +30,8 @@ struct Ref {
   Matrix<T> operator*() const { return {data(), rows, columns}; }
 };
 
+std::vector<const Region*> regions_of(const std::vector<Ref<float>>& refs);
+
 struct Step {
   std::string kernel;                // For profiles.
   std::vector<const Region*> reads;  // Nulls are ignored.
@@ -55,6 +57,7 @@ class Plan {
   Ref<T> value(ValueId id) {
     return {region_of(id), graph()[id].type.rows(), graph()[id].type.columns()};
   }
+  std::vector<Ref<float>> values(std::span<const ValueId> ids);
   template <class T = float>
   Ref<T> temporary(int64_t rows, int64_t columns) {
     return {add_region({.bytes = rows * columns * int64_t{sizeof(T)}, .in_arena = true}), rows, columns};

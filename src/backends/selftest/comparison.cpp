@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ops/head_loss.h"
+#include "ops/headwise_matmul.h"
 #include "ops/matmul.h"
 
 namespace treadle::cases {
@@ -69,7 +70,7 @@ void note_worst(const Reading& expected, const Reading& found, CaseReport& repor
 Outcome run(const Case& test, Backend& backend) {
   Builder builder(backend, Random(0).stream(test.name));
   test.build(builder);
-  Outcome outcome{.has_matmul = contains<MatMul>(builder.graph()),
+  Outcome outcome{.has_matmul = contains<MatMul>(builder.graph()) || contains<HeadwiseMatMul>(builder.graph()),
                   .has_head_loss = contains<HeadLoss>(builder.graph())};
   record_runs(builder, backend, "forward", outcome);
   if (!builder.trainables().empty()) {

@@ -74,7 +74,7 @@ void add_formulas(Table& table, int64_t size) {
   add("swap", [](Builder& builder, const Shape& shape) {
     const Values pair = {builder.state(shape), builder.state(shape)};
     Pointwise swap{.shape = shape};
-    swap.results = {swap.expression.input(1), swap.expression.input(0)};
+    swap.results = {{swap.expression.input(1)}, {swap.expression.input(0)}};
     pair[0].graph->add_into(swap, pair, pair);
   });
   add("fill",

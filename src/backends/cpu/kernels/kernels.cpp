@@ -19,7 +19,8 @@ bool add_one_of(Plan& plan, const Node& node) {
 void add_kernel(Plan& plan, const Node& node) {
   const bool added =
       add_one_of<AdamW, Attention, AttentionGradient, CacheWrite, Embedding, EmbeddingGradient, HeadLoss,
-                 HeadLossGradient, MatMul, Pointwise, RmsNorm, RmsNormGradient, Rope, RopeTurns, Sum>(plan, node);
+                 HeadLossGradient, HeadwiseMatMul, MatMul, MoveColumns, Pointwise, RmsNorm, RmsNormGradient, Rope,
+                 RopeTurns, Scan, ScanGradient, ShortConvolution, Sum, TapsGradient>(plan, node);
   require(added, "the cpu device has no kernel for {}", node.op.name());
 }
 

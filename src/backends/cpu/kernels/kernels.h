@@ -6,13 +6,17 @@
 #include "backends/cpu/plan.h"
 #include "ops/adamw.h"
 #include "ops/attention.h"
+#include "ops/columns.h"
 #include "ops/embedding.h"
 #include "ops/head_loss.h"
+#include "ops/headwise_matmul.h"
 #include "ops/matmul.h"
 #include "ops/paged_cache.h"
 #include "ops/pointwise.h"
 #include "ops/rms_norm.h"
 #include "ops/rope.h"
+#include "ops/scan.h"
+#include "ops/short_convolution.h"
 #include "ops/sum.h"
 
 namespace treadle::cpu {
@@ -27,13 +31,19 @@ void add_steps(Plan& plan, const Node& node, const Embedding& op);
 void add_steps(Plan& plan, const Node& node, const EmbeddingGradient& op);
 void add_steps(Plan& plan, const Node& node, const HeadLoss& op);
 void add_steps(Plan& plan, const Node& node, const HeadLossGradient& op);
+void add_steps(Plan& plan, const Node& node, const HeadwiseMatMul& op);
 void add_steps(Plan& plan, const Node& node, const MatMul& op);
+void add_steps(Plan& plan, const Node& node, const MoveColumns& op);
 void add_steps(Plan& plan, const Node& node, const Pointwise& op);
 void add_steps(Plan& plan, const Node& node, const RmsNorm& op);
 void add_steps(Plan& plan, const Node& node, const RmsNormGradient& op);
 void add_steps(Plan& plan, const Node& node, const Rope& op);
 void add_steps(Plan& plan, const Node& node, const RopeTurns& op);
+void add_steps(Plan& plan, const Node& node, const Scan& op);
+void add_steps(Plan& plan, const Node& node, const ScanGradient& op);
+void add_steps(Plan& plan, const Node& node, const ShortConvolution& op);
 void add_steps(Plan& plan, const Node& node, const Sum& op);
+void add_steps(Plan& plan, const Node& node, const TapsGradient& op);
 
 // For profiles: "<name> [<rows> x <columns>]".
 std::string kernel_name(std::string_view name, int64_t rows, int64_t columns);

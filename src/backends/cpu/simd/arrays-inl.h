@@ -29,16 +29,49 @@ inline void apply(Opcode opcode, const float* a, const float* b, float* out, int
       return binary([](Floats x, Floats y) HWY_ATTR { return hn::Div(x, y); });
     case Opcode::kMinimum:
       return binary([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElse(hn::Lt(y, x), y, x); });
+    case Opcode::kMaximum:
+      return binary([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElse(hn::Lt(x, y), y, x); });
     case Opcode::kLess:
       return binary([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElseZero(hn::Lt(x, y), splat(1)); });
     case Opcode::kSigmoid:
       return unary([](Floats x) HWY_ATTR { return sigmoid(x); });
     case Opcode::kSqrt:
       return unary([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
+    case Opcode::kInverseSqrt:
+      return unary([](Floats x) HWY_ATTR { return hn::Div(splat(1), hn::Sqrt(x)); });
+    case Opcode::kExp:
+      return unary([](Floats x) HWY_ATTR { return hn::IfThenElse(hn::Gt(x, splat(88)), splat(INFINITY), exp(x)); });
+    case Opcode::kSoftplus:
+      return unary([](Floats x) HWY_ATTR { return softplus(x); });
+    case Opcode::kTanh:
+      return unary([](Floats x) HWY_ATTR { return tanh(x); });
+    case Opcode::kNormalCdf:
+      return unary([](Floats x) HWY_ATTR { return normal_cdf(x); });
+    case Opcode::kGroupSum:
     case Opcode::kInput:
     case Opcode::kConstant:
       break;
   }
+}
+
+inline void sum_groups(const float* x, int64_t groups, int64_t size, float* sums) {
+  for (int64_t group = 0; group < groups; ++group, x += size) {
+    sums[group] = sum_vectors(size, [=](auto at, Floats sum) HWY_ATTR { return hn::Add(sum, at.load(x)); });
+  }
+}
+
+inline void spread(const float* values, int64_t groups, int64_t size, float* out) {
+  for (int64_t group = 0; group < groups; ++group, out += size) {
+    for_each_vector(size, [out, value = splat(values[group])](auto at) HWY_ATTR { at.store(value, out); });
+  }
+}
+
+inline void sum_products(const float* const* a, const float* const* b, int64_t pairs, float* out, int64_t count) {
+  for_each_vector(count, [=](auto at) HWY_ATTR {
+    Floats sum = splat(0);
+    for (int64_t i = 0; i < pairs; ++i) sum = hn::MulAdd(at.load(a[i]), at.load(b[i]), sum);
+    at.store(sum, out);
+  });
 }
 
 inline void dot_rows(Matrix<const float> rows, const float* x, float scale, float* out) {

@@ -94,8 +94,13 @@ struct Simd {
   Precision fastest;
   std::array<ProductRoutines, 3> products;  // By Precision.
 
-  // `out` may be `a` or `b`. Not for kInput or kConstant.
+  // `out` may be `a` or `b`. Not for kInput, kConstant or kGroupSum.
   void (*apply)(Opcode opcode, const float* a, const float* b, float* out, int64_t count);
+  // Between `groups` runs of `size` floats and one float for each.
+  void (*sum_groups)(const float* x, int64_t groups, int64_t size, float* sums);
+  void (*spread)(const float* values, int64_t groups, int64_t size, float* out);
+  // out = Σ_i a[i] * b[i], over `pairs` pairs of arrays.
+  void (*sum_products)(const float* const* a, const float* const* b, int64_t pairs, float* out, int64_t count);
   float (*dot)(const float* a, const float* b, int64_t count);
   void (*dot_rows)(Matrix<const float> rows, const float* x, float scale, float* out);
   void (*scale)(const float* x, float factor, float* out, int64_t count);

@@ -11,19 +11,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
 
-// Near zero (1 - e) / (1 + e) cancels, and the series takes over.
-HWY_INLINE Floats tanh(Floats x) {
-  const Floats e = exp(hn::Mul(hn::Abs(x), splat(-2)));
-  const Floats far = hn::CopySignToAbs(hn::Div(hn::Sub(splat(1), e), hn::Add(splat(1), e)), x);
-  const Floats square = hn::Mul(x, x);
-  Floats series = splat(62.0F / 2835);
-  HWY_UNROLL(4)
-  for (const float coefficient : {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F}) {
-    series = hn::MulAdd(series, square, splat(coefficient));
-  }
-  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0.3F)), hn::Mul(series, x), far);
-}
-
 HWY_INLINE Floats capped_score(const ScoreTile& tile, Floats dot_product) {
   if (tile.soft_cap == 0) return hn::Mul(dot_product, splat(tile.scale));
   return hn::Mul(tanh(hn::Mul(dot_product, splat(tile.scale / tile.soft_cap))), splat(tile.soft_cap));

@@ -1,4 +1,4 @@
-// Vector types, loops over any length, and the exponential.
+// Vector types, loops over any length, and the elementary functions.
 #if defined(TREADLE_SIMD_VECTORS) == defined(HWY_TARGET_TOGGLE)
 #ifdef TREADLE_SIMD_VECTORS
 #undef TREADLE_SIMD_VECTORS
@@ -91,7 +91,7 @@ HWY_INLINE float dot(const float* a, const float* b, int64_t count) {
   return sum_vectors(count, [=](auto at, Floats sum) HWY_ATTR { return hn::MulAdd(at.load(a), at.load(b), sum); });
 }
 
-// For x up to 80, within 3e-7 relative; zero below -87, where float32 ends. NaN stays NaN.
+// For x up to 88, within 3e-7 relative; zero below -87, where float32 ends. NaN stays NaN.
 // x = n ln 2 + r with |r| <= 0.35, and exp(r) is its Taylor series.
 HWY_INLINE Floats exp(Floats x) {
   // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits; the 127 is the exponent's bias.
@@ -112,6 +112,43 @@ HWY_INLINE Floats exp(Floats x) {
 HWY_INLINE Floats sigmoid(Floats x) {
   const Floats small = exp(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfNegativeThenElse(x, small, splat(1)), hn::Add(splat(1), small));
+}
+
+// Near zero (1 - e) / (1 + e) cancels, and the series takes over.
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats e = exp(hn::Mul(hn::Abs(x), splat(-2)));
+  const Floats far = hn::CopySignToAbs(hn::Div(hn::Sub(splat(1), e), hn::Add(splat(1), e)), x);
+  const Floats square = hn::Mul(x, x);
+  Floats series = splat(62.0F / 2835);
+  HWY_UNROLL(4)
+  for (const float coefficient : {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F}) {
+    series = hn::MulAdd(series, square, splat(coefficient));
+  }
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0.3F)), hn::Mul(series, x), far);
+}
+
+// log(1 + e) = 2 atanh(s) with s = e / (2 + e), which is at most a third.
+HWY_INLINE Floats softplus(Floats x) {
+  const Floats e = exp(hn::Neg(hn::Abs(x)));
+  const Floats s = hn::Div(e, hn::Add(e, splat(2)));
+  const Floats square = hn::Mul(s, s);
+  Floats series = splat(2.0F / 13);
+  HWY_UNROLL(6)
+  for (const float odd : {11.0F, 9.0F, 7.0F, 5.0F, 3.0F, 1.0F}) series = hn::MulAdd(series, square, splat(2 / odd));
+  return hn::MulAdd(series, s, hn::ZeroIfNegative(x));
+}
+
+// Abramowitz and Stegun's formula 26.2.17, within 1e-7.
+HWY_INLINE Floats normal_cdf(Floats x) {
+  const Floats t = hn::Div(splat(1), hn::MulAdd(hn::Abs(x), splat(0.2316419F), splat(1)));
+  Floats series = splat(1.330274429F);
+  HWY_UNROLL(5)
+  for (const float coefficient : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F, 0.0F}) {
+    series = hn::MulAdd(series, t, splat(coefficient));
+  }
+  const Floats bell = exp(hn::Mul(hn::Mul(x, x), splat(-0.5F)));
+  const Floats tail = hn::Mul(hn::Mul(series, bell), splat(std::numbers::inv_sqrtpi / std::numbers::sqrt2));
+  return hn::IfNegativeThenElse(x, tail, hn::Sub(splat(1), tail));
 }
 
 }  // namespace treadle::cpu::HWY_NAMESPACE
