@@ -17,16 +17,23 @@ enum Setting : uint8_t { kRate, kClip, kMeanCorrection, kVarianceCorrection, kSe
 
 // Muon is for the matrices inside layers, and leaves the rest to AdamW.
 OptimizerKind rule_for(const Parameter& parameter, OptimizerKind kind) {
-  const bool inner_matrix = parameter.role == Role::kMatrix || parameter.role == Role::kOutputMatrix;
+  const bool inner_matrix =
+      (parameter.role == Role::kMatrix || parameter.role == Role::kOutputMatrix) && parameter.shape.size() > 1;
   return kind == OptimizerKind::kMuon && !inner_matrix ? OptimizerKind::kAdamW : kind;
 }
 
 // A row of the embedding has a gradient only now and then, and the head has one always.
 float rate_beside_muon(Role role) { return role == Role::kEmbedding ? 2 : role == Role::kHead ? 0.5 : 1; }
 
+float rate_factor(const Parameter& parameter, OptimizerKind kind) {
+  return parameter.treatment.rate * (kind == OptimizerKind::kMuon ? rate_beside_muon(parameter.role) : 1);
+}
+
+bool decays(Role role) { return role != Role::kThinMatrix && role != Role::kGain && role != Role::kBias; }
+
 std::vector<NamedType> moments_for(const Parameters& parameters, OptimizerKind kind) {
   std::vector<NamedType> moments;
-  for (const Parameter& parameter : parameters.list()) {
+  for (const Parameter& parameter : parameters.trained()) {
     const TensorType type = f32(parameter.shape);
     moments.push_back({"mean." + parameter.name, type});
     if (rule_for(parameter, kind) == OptimizerKind::kAdamW) moments.push_back({"variance." + parameter.name, type});
@@ -81,28 +88,36 @@ Optimizer::Optimizer(Backend& backend, const Parameters& parameters, const Optim
   const auto beta1 = static_cast<float>(options.beta1);
   const auto momentum = static_cast<float>(options.momentum);
 
-  for (const Parameter& parameter : parameters.list()) {
-    const auto moment = [&](const std::string& kind) {
-      return graph.tensor(state_.parts.at(kind + "." + parameter.name));
-    };
-    const Update update{graph.tensor(parameters.weight(parameter)), graph.tensor(parameters.gradient(parameter)),
-                        gradient_scale, rate,
-                        parameter.shape.size() > 1 ? static_cast<float>(options.weight_decay) : 0};
+  for (const Parameter& parameter : parameters.trained()) {
+    const Tensor& weight = parameters.weight(parameter);
+    const Tensor& gradient = parameters.gradient(parameter);
+    const Tensor& mean = state_.parts.at("mean." + parameter.name);
+    const float factor = rate_factor(parameter, options.kind);
+    const Value own_rate = factor == 1 ? rate : rate * factor;
+    const float decay = decays(parameter.role) ? static_cast<float>(options.weight_decay) : 0;
     switch (rule_for(parameter, options.kind)) {
       case OptimizerKind::kAdamW: {
-        const Values changed = {update.weight, update.gradient, moment("mean"), moment("variance")};
+        const Values changed = {graph.tensor(weight), graph.tensor(gradient), graph.tensor(mean),
+                                graph.tensor(state_.parts.at("variance." + parameter.name))};
         Values inputs = changed;
-        const Value own = options.kind == OptimizerKind::kMuon ? rate * rate_beside_muon(parameter.role) : rate;
-        inputs.insert(inputs.end(), {own, gradient_scale, setting(kMeanCorrection), setting(kVarianceCorrection)});
-        graph.add_into(AdamW{beta1, static_cast<float>(options.beta2), 1e-8F, update.weight_decay}, inputs, changed);
+        inputs.insert(inputs.end(), {own_rate, gradient_scale, setting(kMeanCorrection), setting(kVarianceCorrection)});
+        graph.add_into(AdamW{beta1, static_cast<float>(options.beta2), 1e-8F, decay}, inputs, changed);
         break;
       }
-      case OptimizerKind::kMuon:
-        muon(update, moment("mean"), momentum);
+      case OptimizerKind::kMuon: {
+        // A stack, such as the experts', is so many separate matrices.
+        const Shape shape(parameter.shape.end() - 2, parameter.shape.end());
+        for (int64_t first = 0; first < weight.type.size(); first += f32(shape).size()) {
+          const auto matrix = [&](const Tensor& stack) { return graph.tensor(stack.slice(first, shape)); };
+          muon({matrix(weight), matrix(gradient), gradient_scale, own_rate, decay}, matrix(mean), momentum);
+        }
         break;
-      case OptimizerKind::kSgd:
-        update.descend(advance(moment("mean"), update.take_gradient(), momentum));
+      }
+      case OptimizerKind::kSgd: {
+        const Update update{graph.tensor(weight), graph.tensor(gradient), gradient_scale, own_rate, decay};
+        update.descend(advance(graph.tensor(mean), update.take_gradient(), momentum));
         break;
+      }
     }
   }
   program_ = backend.compile(std::move(graph));

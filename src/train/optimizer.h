@@ -18,7 +18,7 @@ struct OptimizerOptions {
   double momentum = 0.9;  // Of Muon and SGD.
   double beta1 = 0.9;     // Of AdamW, as the next.
   double beta2 = 0.95;
-  double weight_decay = 0.1;  // Apart from the gradient, times the learning rate. Gains and biases have none.
+  double weight_decay = 0.1;  // Times the learning rate. Gains, biases and thin matrices have none.
   double clip = 1;            // The largest norm of all the gradients together; zero for no limit.
 };
 

@@ -47,6 +47,11 @@ std::vector<NamedType> entries_for(const std::vector<Parameter>& parameters) {
   return entries;
 }
 
+std::vector<Parameter> without_frozen(std::vector<Parameter> parameters) {
+  std::erase_if(parameters, [](const Parameter& parameter) { return parameter.treatment.rate == 0; });
+  return parameters;
+}
+
 }  // namespace
 
 FlatTensors::FlatTensors(Backend& backend, const std::vector<NamedType>& entries) {
@@ -60,8 +65,9 @@ FlatTensors::FlatTensors(Backend& backend, const std::vector<NamedType>& entries
 Parameters::Parameters(Backend& backend, const Architecture& architecture)
     : backend_(&backend),
       list_(architecture.parameters()),
+      trained_(without_frozen(list_)),
       weights_(backend, entries_for(list_)),
-      gradients_(backend, entries_for(list_)) {}
+      gradients_(backend, entries_for(trained_)) {}
 
 void Parameters::start_from(const Weights& weights, Random random) {
   const bool tied_head = std::ranges::find(list_, Role::kHead, &Parameter::role) == list_.end();

@@ -23,6 +23,8 @@ class Parameters {
   Parameters(Backend& backend, const Architecture& architecture);
 
   const std::vector<Parameter>& list() const { return list_; }
+  // Those whose rate is not zero. Only they have a gradient.
+  const std::vector<Parameter>& trained() const { return trained_; }
   const FlatTensors& weights() const { return weights_; }
   const FlatTensors& gradients() const { return gradients_; }
   const Tensor& weight(const Parameter& parameter) const { return weights_.parts.at(parameter.name); }
@@ -38,6 +40,7 @@ class Parameters {
  private:
   Backend* backend_;
   std::vector<Parameter> list_;
+  std::vector<Parameter> trained_;
   FlatTensors weights_;
   FlatTensors gradients_;
 };

@@ -52,8 +52,9 @@ void Trainer::compile_pass(const Architecture& architecture, Recompute recompute
   Graph graph;
   std::vector<Trainable> trainables;
   const Bindings bindings{.parameter = [&](const Parameter& parameter) {
-    trainables.push_back({graph.tensor(parameters_.weight(parameter)), graph.tensor(parameters_.gradient(parameter))});
-    return trainables.back().parameter;
+    const Value weight = graph.tensor(parameters_.weight(parameter));
+    if (parameter.treatment.rate != 0) trainables.push_back({weight, graph.tensor(parameters_.gradient(parameter))});
+    return weight;
   }};
   const Prediction prediction = architecture.forward(Scope(graph, bindings), batch_.bind(graph));
   const Value losses = prediction.objective(graph.tensor(targets_));
@@ -92,8 +93,8 @@ std::map<std::string, Tensor> Trainer::state() const {
 int64_t Trainer::memory_bytes() const {
   int64_t largest = 0;  // Saving holds a copy of one tensor at a time.
   for (const auto& [name, tensor] : parameters_.weights().parts) largest = std::max(largest, tensor.type.bytes());
-  return 2 * parameters_.weights().whole.type.bytes() + optimizer_.state().whole.type.bytes() +
-         std::max(pass_->working_bytes(), optimizer_.working_bytes()) + largest;
+  return parameters_.weights().whole.type.bytes() + parameters_.gradients().whole.type.bytes() +
+         optimizer_.state().whole.type.bytes() + std::max(pass_->working_bytes(), optimizer_.working_bytes()) + largest;
 }
 
 }  // namespace treadle
