@@ -9,6 +9,11 @@ const Region* Plan::constant(ValueId id, PreparedConstant::Form form) {
   return add_region({.bytes = prepared.bytes, .constant = &prepared});
 }
 
+bool Plan::is_needed(ValueId id) {
+  if (uses_.empty()) uses_ = graph().use_counts();
+  return uses_[id] > 0 || !graph()[id].is_temporary();
+}
+
 const Region* Plan::region_of(ValueId id) {
   const Region*& region = values_[id];
   if (region != nullptr) return region;

@@ -53,6 +53,9 @@ class Plan {
   int64_t threads() const { return device_->team.size(); }
   const Graph& graph() const { return *graph_; }
 
+  // Whether a value is a tensor or any node reads it.
+  bool is_needed(ValueId id);
+
   template <class T = float>
   Ref<T> value(ValueId id) {
     return {region_of(id), graph()[id].type.rows(), graph()[id].type.columns()};
@@ -82,6 +85,7 @@ class Plan {
 
   Device* device_;
   const Graph* graph_;
+  std::vector<int> uses_;
   std::deque<Region> regions_;
   std::vector<Step> steps_;
   std::map<ValueId, const Region*> values_;

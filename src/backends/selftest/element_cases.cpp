@@ -5,6 +5,7 @@
 
 #include "backends/selftest/table.h"
 #include "ops/adamw.h"
+#include "ops/columns.h"
 #include "ops/pointwise.h"
 
 namespace treadle::cases {
@@ -16,7 +17,8 @@ void add_opcodes(Table& table) {
   using enum Opcode;
   for (const auto& [name, opcode] :
        {std::pair("add", kAdd), std::pair("subtract", kSubtract), std::pair("multiply", kMultiply),
-        std::pair("divide", kDivide), std::pair("minimum", kMinimum), std::pair("less", kLess)}) {
+        std::pair("divide", kDivide), std::pair("minimum", kMinimum), std::pair("maximum", kMaximum),
+        std::pair("less", kLess)}) {
     table.push_back({fmt::format("pointwise/{}", name), [opcode](Builder& builder) {
                        // The grids keep b away from zero and from a, where some of these have no derivative.
                        const Value a = builder.parameter({3, 35}, on_grid(2, 1));
@@ -24,11 +26,50 @@ void add_opcodes(Table& table) {
                        builder.result(pointwise(opcode, a, 1));
                      }});
   }
-  table.push_back(
-      {"pointwise/sqrt", [](Builder& builder) { builder.result(sqrt(builder.parameter({3, 35}, positive()))); }});
-  for (const float deviation : {2.0F, 100.0F}) {
-    table.push_back({fmt::format("pointwise/sigmoid/{}", deviation), [deviation](Builder& builder) {
-                       builder.result(sigmoid(builder.parameter({1000}, normal(deviation))));
+  for (const auto& [name, opcode] : {std::pair("sqrt", kSqrt), std::pair("inverse_sqrt", kInverseSqrt)}) {
+    table.push_back({fmt::format("pointwise/{}", name), [opcode](Builder& builder) {
+                       builder.result(pointwise(opcode, builder.parameter({3, 35}, positive())));
+                     }});
+  }
+  for (const auto& [name, opcode] : {std::pair("sigmoid", kSigmoid), std::pair("softplus", kSoftplus),
+                                     std::pair("tanh", kTanh), std::pair("normal_cdf", kNormalCdf)}) {
+    for (const float deviation : {2.0F, 100.0F}) {
+      table.push_back({fmt::format("pointwise/{}/{}", name, deviation), [=](Builder& builder) {
+                         builder.result(pointwise(opcode, builder.parameter({1000}, normal(deviation))));
+                       }});
+    }
+  }
+  // Each on its own scale, since a small rate of decay must be as exact as a large one.
+  table.push_back({"pointwise/small_values", [](Builder& builder) {
+                     const Value x = builder.input({500, 1}, normal(15));
+                     builder.result(exp(x), {.by_row = true});
+                     builder.result(softplus(x), {.by_row = true});
+                   }});
+  table.push_back({"pointwise/exp", [](Builder& builder) { builder.result(exp(builder.parameter({3, 35}))); }});
+}
+
+struct Heads {
+  int64_t tokens;
+  int64_t count;
+  int64_t size;
+};
+
+// A norm of each head, with every form of input.
+void add_heads(Table& table) {
+  for (const Heads h : {Heads{1, 3, 5}, Heads{9, 1, 7}, Heads{300, 5, 24}, Heads{40, 12, 64}, Heads{70, 3, 300},
+                        Heads{1, 7, 100}, Heads{5, 1, 1030}}) {
+    table.push_back({fmt::format("pointwise/heads/{}x{}x{}", h.tokens, h.count, h.size), [h](Builder& builder) {
+                       const int64_t width = h.count * h.size;
+                       const Value row = spread(builder.parameter({1, h.count}, positive()), {1, width});
+                       const Value x = builder.parameter({h.tokens, width});
+                       Value y = x * inverse_sqrt(group_sum(x * x, h.size) + 1) * builder.parameter({h.size});
+                       y = y * builder.parameter({h.tokens, h.count}) * row;
+                       builder.result(y + builder.parameter({width}));
+                     }});
+    table.push_back({fmt::format("move_columns/{}x{}x{}", h.tokens, h.count, h.size), [h](Builder& builder) {
+                       const Values parts =
+                           split_heads(builder.parameter({h.tokens, h.count * (h.size + 3)}), {2, h.size, 1});
+                       builder.result(join_heads({repeat_heads(parts[1], h.size, 3), parts[0]}, h.count));
                      }});
   }
 }
@@ -102,6 +143,7 @@ void step_parts(Builder& builder, int64_t size, const std::vector<std::pair<int6
 void add_element_cases(Table& table) {
   add_opcodes(table);
   add_broadcasts(table);
+  add_heads(table);
   for (const int64_t size : kSizes) add_formulas(table, size);
   for (const int64_t size : kSizes) {
     table.push_back(

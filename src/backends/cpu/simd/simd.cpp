@@ -12,6 +12,7 @@
 #include "backends/cpu/simd/layers-inl.h"
 #include "backends/cpu/simd/multiply-inl.h"
 #include "backends/cpu/simd/pack-inl.h"
+#include "backends/cpu/simd/scan_gradient-inl.h"
 #include "backends/cpu/simd/softmax-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,6 +34,7 @@ Simd routines() {
   return {.lanes = kLanes,
           .panel_columns = kPanelColumns,
           .products = {product_routines<Float32>(), product_routines<BFloat16>(), product_routines<Int16>()},
+          .scans = {scan_routines<false>(), scan_routines<true>()},
           .apply = apply,
           .sum_groups = sum_groups,
           .spread = spread,
