@@ -95,6 +95,26 @@ void add_heads(Table& table) {
   table.push_back({s.name("head_loss/large_logits"), large_logits, 4});
 }
 
+void add_loss_forms(Table& table) {
+  struct Form {
+    std::string name;
+    HeadLoss op;
+    bool bias;
+  };
+  for (const Form& form :
+       {Form{"bias", {}, true}, Form{"soft_cap", {.soft_cap = 1.5}, false},
+        Form{"soft_cap_bias", {.soft_cap = 30}, true}, Form{"squared_error", {.loss = Loss::kSquaredError}, true}}) {
+    for (const Sizes s : {Sizes{13, 5, 65}, Sizes{49, 601, 33}, Sizes{1100, 19, 3}}) {
+      table.push_back({s.name("head_loss/" + form.name), [s, form](Builder& builder) {
+                         const Value x = builder.parameter(s.activations());
+                         const Value head = builder.parameter(s.words(), s.for_unit_logits());
+                         const Value bias = form.bias ? builder.parameter({s.vocabulary}) : Value{};
+                         builder.result(head_loss(x, head, s.ids_with_outsiders(builder), bias, form.op));
+                       }});
+    }
+  }
+}
+
 }  // namespace
 
 void add_vocabulary_cases(Table& table) {
@@ -102,6 +122,7 @@ void add_vocabulary_cases(Table& table) {
   add_loss_sizes(table);
   add_skipped_tokens(table);
   add_heads(table);
+  add_loss_forms(table);
 }
 
 }  // namespace treadle::cases

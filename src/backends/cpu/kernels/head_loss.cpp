@@ -1,8 +1,9 @@
-// The head and its cross-entropy, a chunk of tokens at a time, over only the tokens that have a target.
+// The head and its loss, a chunk of tokens at a time, over only the tokens that have a target.
 //
 // Logits exist one block of the vocabulary at a time, in a task's scratch, where they become exponentials relative to
 // the block's own largest. Those are all that is kept for the gradient, as bf16 unless the precision is f32. Once every
 // block's sum is known, one factor a block turns them into the logits' gradient as the backward products pack it.
+// Under a soft cap they are kept times the cap's slope, so the same factor serves.
 #include <cmath>
 #include <limits>
 
@@ -25,8 +26,10 @@ int64_t chunk_capacity(int64_t tokens, int64_t vocabulary) {
 
 // Memory that all chunks share.
 struct Workspace {
-  Workspace(Plan& plan, const Node& node, bool with_gradients)
-      : simd(&plan.simd()),
+  Workspace(Plan& plan, const Node& node, const HeadLoss& op, bool with_gradients)
+      : squared(op.loss == Loss::kSquaredError),
+        soft_cap(op.soft_cap),
+        simd(&plan.simd()),
         products(&plan.products()),
         x(plan.value(node.inputs[0])),
         head(plan, node.inputs[1], true),
@@ -43,8 +46,13 @@ struct Workspace {
         largest(plan.temporary(blocks, capacity)),
         sums(plan.temporary(blocks, capacity)),
         target_logits(plan.temporary(1, capacity)) {
+    if (node.inputs.size() > (with_gradients ? 4 : 3)) bias = plan.value(node.inputs[3]);
+    if (squared) {
+      squares = plan.temporary(blocks, capacity);
+      mean_errors = plan.temporary(1, capacity);
+    }
     if (!with_gradients) return;
-    seeds = plan.value(node.inputs[3]);
+    seeds = plan.value(node.inputs.back());
     exponentials = plan.temporary<std::byte>(blocks * capacity, block_words * (narrow ? 2 : 4));
   }
 
@@ -75,10 +83,17 @@ struct Workspace {
     } else {
       simd->scale(reinterpret_cast<const float*>(kept(block, row)), factor, out, range.count);
     }
+    if (squared) {  // So far these are probabilities.
+      const float twice_seed = 2 * seeds.data()[chunk_tokens[row]];
+      const float mean_error = mean_errors.data()[row];
+      for (float& p : std::span(out, range.count)) p *= twice_seed * (p - mean_error);
+    }
     const int64_t target = targets.data()[chunk_tokens[row]] - range.first;
     if (target >= 0 && target < range.count) out[target] = target_logits.data()[row];
   }
 
+  bool squared;
+  float soft_cap;
   const Simd* simd;
   const Products* products;
   Ref<float> x;
@@ -96,6 +111,9 @@ struct Workspace {
   Ref<float> largest;        // [block, row]
   Ref<float> sums;           // [block, row]: of exponentials, and then the factor that makes gradients of them.
   Ref<float> target_logits;  // And then their gradients, which p - 1 in bf16 would lose.
+  Ref<float> bias;           // Has no region if there is none.
+  Ref<float> squares;        // [block, row]: sums of squared exponentials. These two are for the squared error.
+  Ref<float> mean_errors;    // Σ p (p - one-hot).
   Ref<float> seeds;          // These two have no region without gradients.
   Ref<std::byte> exponentials;
 };
@@ -135,73 +153,110 @@ void gather(Plan& plan, const Workspace& w, int64_t chunk) {
             }});
 }
 
+// `values` are one token's logits in one block, over the soft cap if there is one. `tanhs` has room for as many.
+void exponentiate_row(const Workspace& w, int32_t token, int64_t block, int64_t row, float* values, float* tanhs) {
+  const Simd& simd = *w.simd;
+  const auto [first, count] = w.words(block);
+  if (w.soft_cap > 0) {
+    simd.apply(Opcode::kTanh, values, nullptr, tanhs, count);
+    simd.scale(tanhs, w.soft_cap, values, count);
+  }
+  const int64_t target = w.targets.data()[token] - first;
+  if (target >= 0 && target < count) w.target_logits.data()[row] = values[target];
+  const Exponentials found = simd.exponentiate(values, count, std::numeric_limits<float>::lowest());
+  (*w.largest)(block, row) = found.largest;
+  (*w.sums)(block, row) = found.sum;
+  if (w.squared) (*w.squares)(block, row) = simd.dot(values, values, count);
+  if (w.exponentials.region == nullptr) return;
+  if (w.soft_cap > 0) {  // Times 1 - tanh².
+    simd.apply(Opcode::kMultiply, tanhs, tanhs, tanhs, count);
+    simd.apply(Opcode::kMultiply, tanhs, values, tanhs, count);
+    simd.apply(Opcode::kSubtract, values, tanhs, values, count);
+  }
+  if (w.narrow) {
+    simd.narrow_to_bf16(values, reinterpret_cast<uint16_t*>(w.kept(block, row)), count);
+  } else {
+    std::copy_n(values, count, reinterpret_cast<float*>(w.kept(block, row)));
+  }
+}
+
 void exponentiate_logits(Plan& plan, const Workspace& w, int64_t chunk) {
   const int64_t parts = parts_for_threads(plan, w.blocks, ceil_div(w.capacity, kLeftUnit));
-  plan.add({.kernel = kernel_name("head: logits", w.capacity, w.vocabulary),
-            .reads = {w.left.region, w.head.region(), w.chosen.region, w.targets.region},
-            .writes = {w.largest.region, w.sums.region, w.target_logits.region, w.exponentials.region},
-            .tasks = w.blocks * parts,
-            .scratch_bytes = w.products->scratch_bytes() + w.capacity * w.block_words * int64_t{sizeof(float)},
-            .operations = [=] { return w.operations(chunk); },
-            .run =
-                [=](int64_t task, std::byte* memory) {
-                  const std::span tokens = w.tokens(chunk);
-                  const int64_t block = task / parts;
-                  const Range words = w.words(block);
-                  const Range rows = share(std::ssize(tokens), kTileRows, parts, task % parts);
-                  Scratch scratch(memory);
-                  std::byte* for_products = scratch.take<std::byte>(w.products->scratch_bytes());
-                  const Matrix<float> logits = scratch.matrix(rows.count, w.block_words).column_block(0, words.count);
-                  w.products->multiply(w.left_form().at(w.left.data()), rows, *w.head, words, {}, logits, for_products);
-                  for (int64_t row = rows.first; row < rows.end(); ++row) {
-                    float* values = logits.row(row - rows.first);
-                    const int64_t target = w.targets.data()[tokens[row]] - words.first;
-                    if (target >= 0 && target < words.count) w.target_logits.data()[row] = values[target];
-                    const Exponentials found =
-                        w.simd->exponentiate(values, words.count, std::numeric_limits<float>::lowest());
-                    (*w.largest)(block, row) = found.largest;
-                    (*w.sums)(block, row) = found.sum;
-                    if (w.exponentials.region == nullptr) continue;
-                    if (w.narrow) {
-                      w.simd->narrow_to_bf16(values, reinterpret_cast<uint16_t*>(w.kept(block, row)), words.count);
-                    } else {
-                      std::copy_n(values, words.count, reinterpret_cast<float*>(w.kept(block, row)));
-                    }
-                  }
-                }});
+  plan.add(
+      {.kernel = kernel_name("head: logits", w.capacity, w.vocabulary),
+       .reads = {w.left.region, w.head.region(), w.bias.region, w.chosen.region, w.targets.region},
+       .writes = {w.largest.region, w.sums.region, w.squares.region, w.target_logits.region, w.exponentials.region},
+       .tasks = w.blocks * parts,
+       .scratch_bytes = w.products->scratch_bytes() + (w.capacity + 1) * w.block_words * int64_t{sizeof(float)},
+       .operations = [=] { return w.operations(chunk); },
+       .run =
+           [=](int64_t task, std::byte* memory) {
+             const std::span tokens = w.tokens(chunk);
+             const int64_t block = task / parts;
+             const Range words = w.words(block);
+             const Range rows = share(std::ssize(tokens), kTileRows, parts, task % parts);
+             Scratch scratch(memory);
+             std::byte* for_products = scratch.take<std::byte>(w.products->scratch_bytes());
+             float* tanhs = scratch.take<float>(w.block_words);
+             const Matrix<float> logits = scratch.matrix(rows.count, w.block_words).column_block(0, words.count);
+             const float scale = w.soft_cap > 0 ? 1 / w.soft_cap : 1;
+             const float* bias = w.bias.region != nullptr ? w.bias.data() + words.first : nullptr;
+             w.products->multiply(w.left_form().at(w.left.data()), rows, *w.head, words,
+                                  {.scale = scale, .addend = bias, .addend_scale = scale}, logits, for_products);
+             for (int64_t row = rows.first; row < rows.end(); ++row) {
+               exponentiate_row(w, tokens[row], block, row, logits.row(row - rows.first), tanhs);
+             }
+           }});
+}
+
+// Joins one token's blocks into its loss, and leaves what expand() needs.
+void normalise_row(const Workspace& w, int32_t token, int64_t row) {
+  const Matrix<float> largest = *w.largest;
+  const Matrix<float> sums = *w.sums;
+  float overall = largest(0, row);
+  for (int64_t block = 1; block < w.blocks; ++block) overall = std::max(overall, largest(block, row));
+  double total = 0;
+  double squares = 0;
+  for (int64_t block = 0; block < w.blocks; ++block) {
+    const float weight = std::exp(largest(block, row) - overall);
+    total += weight * std::exchange(sums(block, row), weight);
+    if (w.squared) squares += weight * weight * (*w.squares)(block, row);
+  }
+  float& target = w.target_logits.data()[row];
+  double loss = std::log(total) + (overall - target);
+  double gradient = std::expm1(-loss);
+  if (w.soft_cap > 0) gradient *= 1 - std::pow(target / w.soft_cap, 2);
+  if (w.squared) {
+    const double probability = std::exp(-loss);
+    const double mean_error = squares / (total * total) - probability;
+    w.mean_errors.data()[row] = static_cast<float>(mean_error);
+    loss = std::max(mean_error - gradient, 0.0);
+    gradient = 2 * probability * (gradient - mean_error);
+  }
+  w.losses.data()[token] = static_cast<float>(loss);
+  if (w.seeds.region == nullptr) return;
+  const double seed = w.seeds.data()[token];
+  target = static_cast<float>(seed * gradient);
+  const auto factor = static_cast<float>((w.squared ? 1 : seed) / total);
+  for (int64_t block = 0; block < w.blocks; ++block) sums(block, row) *= factor;
 }
 
 void normalise(Plan& plan, const Workspace& w, int64_t chunk) {
   constexpr int64_t kScalarCost = 16;  // Of an exponential, in floats of a memory-bound step.
   plan.add_by_rows({"head: normalise",
-                    {w.chosen.region, w.seeds.region},
-                    {w.largest.region, w.sums.region, w.target_logits.region, w.losses.region}},
+                    {w.chosen.region, w.seeds.region, w.squares.region},
+                    {w.largest.region, w.sums.region, w.target_logits.region, w.mean_errors.region, w.losses.region}},
                    w.capacity, (w.blocks + 4) * kScalarCost, [=](Range rows) {
                      const std::span tokens = w.tokens(chunk);
-                     const Matrix<float> largest = *w.largest;
-                     const Matrix<float> sums = *w.sums;
                      for (int64_t row = rows.first; row < std::min(rows.end(), std::ssize(tokens)); ++row) {
-                       float overall = largest(0, row);
-                       for (int64_t block = 1; block < w.blocks; ++block)
-                         overall = std::max(overall, largest(block, row));
-                       double total = 0;
-                       for (int64_t block = 0; block < w.blocks; ++block) {
-                         const float weight = std::exp(largest(block, row) - overall);
-                         total += weight * std::exchange(sums(block, row), weight);
-                       }
-                       const double loss = std::log(total) + (overall - w.target_logits.data()[row]);
-                       w.losses.data()[tokens[row]] = static_cast<float>(loss);
-                       if (w.seeds.region == nullptr) continue;
-                       const double seed = w.seeds.data()[tokens[row]];
-                       w.target_logits.data()[row] = static_cast<float>(seed * std::expm1(-loss));
-                       for (int64_t block = 0; block < w.blocks; ++block)
-                         sums(block, row) *= static_cast<float>(seed / total);
+                       normalise_row(w, tokens[row], row);
                      }
                    });
 }
 
 std::vector<const Region*> read_by_expand(const Workspace& w, const Region* also) {
-  return {w.exponentials.region, w.sums.region, w.target_logits.region, w.chosen.region, w.targets.region, also};
+  return {w.exponentials.region, w.sums.region,   w.target_logits.region, w.mean_errors.region,
+          w.seeds.region,        w.chosen.region, w.targets.region,       also};
 }
 
 // dx = dlogits head. Each part of the vocabulary has its own partial result.
@@ -278,14 +333,15 @@ void pack_x_for_dhead(Plan& plan, const Workspace& w, int64_t chunk, Ref<std::by
             }});
 }
 
-// dhead += dlogits' x.
-void multiply_for_dhead(Plan& plan, const Workspace& w, int64_t chunk, Ref<std::byte> right, Ref<float> dhead) {
+// dhead += dlogits' x, and dbias += the sum of dlogits' rows.
+void multiply_for_dhead(Plan& plan, const Workspace& w, int64_t chunk, Ref<std::byte> right, Ref<float> dhead,
+                        Ref<float> dbias) {
   const int64_t panel = w.products->panel_columns();
   const int64_t parts = std::min(ceil_div(plan.threads(), w.blocks), ceil_div(w.x.columns, panel));
   const int64_t left_bytes = tokens_as_depth(w, Side::kLeft, w.block_words, w.capacity).bytes();
   plan.add({.kernel = kernel_name("head: dhead", w.capacity, w.vocabulary),
             .reads = read_by_expand(w, right.region),
-            .writes = {dhead.region},
+            .writes = {dhead.region, dbias.region},
             .tasks = w.blocks * parts,
             .scratch_bytes = left_bytes + w.capacity * w.block_words * int64_t{sizeof(float)},
             .operations = [=] { return w.operations(chunk); },
@@ -302,6 +358,12 @@ void multiply_for_dhead(Plan& plan, const Workspace& w, int64_t chunk, Ref<std::
                       tokens_as_depth(w, Side::kLeft, words.count, count).at(scratch.take<std::byte>(left_bytes));
                   const Matrix<float> dlogits = scratch.matrix(count, words.count);
                   for (int64_t row = 0; row < count; ++row) w.expand(tokens, block, row, dlogits.row(row));
+                  if (dbias.region != nullptr && task % parts == 0) {
+                    float* sum = dbias.data() + words.first;
+                    for (int64_t row = 0; row < count; ++row) {
+                      w.simd->apply(Opcode::kAdd, sum, dlogits.row(row), sum, words.count);
+                    }
+                  }
                   w.products->pack({dlogits, false}, left, 0);
                   const Matrix<float> out = (*dhead).block(words.first, words.count, columns.first, columns.count);
                   w.products->multiply(
@@ -319,16 +381,17 @@ void add_losses(Plan& plan, const Workspace& w, int64_t chunk) {
 
 }  // namespace
 
-void add_steps(Plan& plan, const Node& node, const HeadLoss& /*op*/) {
-  const Workspace w(plan, node, false);
+void add_steps(Plan& plan, const Node& node, const HeadLoss& op) {
+  const Workspace w(plan, node, op, false);
   choose_tokens(plan, w);
   for (int64_t chunk = 0; chunk * w.capacity < w.x.rows; ++chunk) add_losses(plan, w, chunk);
 }
 
-void add_steps(Plan& plan, const Node& node, const HeadLossGradient& /*op*/) {
-  const Workspace w(plan, node, true);
+void add_steps(Plan& plan, const Node& node, const HeadLossGradient& op) {
+  const Workspace w(plan, node, op.forward, true);
   const Ref<float> dx = plan.value(node.outputs[0]);
   const Ref<float> dhead = plan.value(node.outputs[1]);
+  const Ref<float> dbias = w.bias.region != nullptr ? plan.value(node.outputs[2]) : Ref<float>{};
   const Ref<float> partials =
       plan.temporary(std::min(kMaxPartials, ceil_div(w.vocabulary, w.span_words())) * w.capacity, dx.columns);
   const Ref<std::byte> right =
@@ -336,11 +399,12 @@ void add_steps(Plan& plan, const Node& node, const HeadLossGradient& /*op*/) {
   choose_tokens(plan, w);
   plan.clear(dx);
   if (!node.accumulates) plan.clear(dhead);
+  if (dbias.region != nullptr) plan.clear(dbias);
   for (int64_t chunk = 0; chunk * w.capacity < w.x.rows; ++chunk) {
     add_losses(plan, w, chunk);
     pack_x_for_dhead(plan, w, chunk, right);
     multiply_for_dx(plan, w, chunk, plan.value(node.inputs[1]), partials);
-    multiply_for_dhead(plan, w, chunk, right, dhead);
+    multiply_for_dhead(plan, w, chunk, right, dhead, dbias);
     scatter_dx(plan, w, chunk, partials, dx);
   }
 }
