@@ -38,7 +38,7 @@ class TrainCommand final : public Command {
   void declare(Flags& flags) override {
     flags.text("-o,--output", "RUN", output_, "The folder to write");
     flags.text("--resume", "RUN", resumed_, "Go on with a run, with its saved settings");
-    flags.text("--arch", "NAME", family_, "Default: llama");
+    flags.text("--arch", "NAME", family_, "Such as qwen3, gpt2, rwkv7, kda or mlp. Default: llama");
     flags.text("--size", "COUNT", size_, "Parameters, such as 10M. Default: what suits the data and the time");
     flags.text("--config", "FILE", config_, "A config.json, instead of --arch and --size");
     flags.text("-m,--model", "PATH", start_, "Start from this model's weights and tokenizer");

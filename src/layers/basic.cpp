@@ -54,6 +54,11 @@ Value activate(Activation activation, Value x) {
   return sigmoid(x);
 }
 
+Value plain_mlp(const Scope& scope, Value x, int64_t hidden_width, bool bias, Activation activation) {
+  const Value up = dense(scope / "up_proj", x, hidden_width, bias);
+  return dense(scope / "down_proj", activate(activation, up), x.columns(), bias, Role::kOutputMatrix);
+}
+
 Value gated_mlp(const Scope& scope, Value x, int64_t hidden_width, bool bias, Activation activation) {
   const Value gate = dense(scope / "gate_proj", x, hidden_width, bias);
   const Value up = dense(scope / "up_proj", x, hidden_width, bias);

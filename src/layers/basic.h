@@ -34,6 +34,8 @@ struct Names<Activation> {
 
 Value activate(Activation activation, Value x);
 
+// down(activation(up x)).
+Value plain_mlp(const Scope& scope, Value x, int64_t hidden_width, bool bias, Activation activation);
 // down(activation(gate x) * up x).
 Value gated_mlp(const Scope& scope, Value x, int64_t hidden_width, bool bias,
                 Activation activation = Activation::kSilu);

@@ -1,5 +1,8 @@
 #include "models/config_reader.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -48,6 +51,20 @@ int64_t ConfigReader::size(std::string_view key, std::optional<int64_t> fallback
   return at(key).get<int64_t>();
 }
 
+int64_t ConfigReader::count(std::string_view key, std::optional<int64_t> fallback) const {
+  if (fallback && !has(key)) return *fallback;
+  expect(is_whole(at(key), 0, kLargestSize), key, fmt::format("a whole number from 0 to {}", kLargestSize));
+  return at(key).get<int64_t>();
+}
+
+std::vector<int64_t> ConfigReader::numbers(std::string_view key, int64_t lowest) const {
+  if (!has(key)) return {};
+  const auto fits = [&](const Json& value) { return is_whole(value, lowest, kLargestSize); };
+  expect(at(key).is_array() && std::all_of(at(key).begin(), at(key).end(), fits), key,
+         fmt::format("a list of whole numbers from {} to {}", lowest, kLargestSize));
+  return at(key).get<std::vector<int64_t>>();
+}
+
 double ConfigReader::number(std::string_view key, std::optional<double> fallback) const {
   if (fallback && !has(key)) return *fallback;
   const Json& value = at(key);
@@ -66,6 +83,27 @@ std::string ConfigReader::text(std::string_view key, std::optional<std::string> 
   if (fallback && !has(key)) return std::move(*fallback);
   expect(at(key).is_string(), key, "a string");
   return at(key).get<std::string>();
+}
+
+size_t ConfigReader::index_among(const std::vector<std::string_view>& names, std::string_view key,
+                                 const Json& value) const {
+  const auto found = value.is_string() ? std::ranges::find(names, value.get<std::string>()) : names.end();
+  if (found != names.end()) return found - names.begin();
+  fail("{}{} {} is not implemented; there is {}", prefix_, key, excerpt(value),
+       fmt::format("{}", fmt::join(names, ", ")));
+}
+
+size_t ConfigReader::choice(std::string_view key, const std::vector<std::string_view>& names,
+                            std::string_view fallback) const {
+  return index_among(names, key, has(key) ? at(key) : Json(fallback));
+}
+
+std::vector<size_t> ConfigReader::choices(std::string_view key, const std::vector<std::string_view>& names) const {
+  std::vector<size_t> indices;
+  if (!has(key)) return indices;
+  expect(at(key).is_array(), key, "a list");
+  for (const Json& value : at(key)) indices.push_back(index_among(names, key, value));
+  return indices;
 }
 
 std::vector<Token> ConfigReader::tokens(std::string_view key) const {

@@ -26,10 +26,18 @@ class ConfigReader {
 
   // From 1 to `largest`.
   int64_t size(std::string_view key, std::optional<int64_t> fallback = {}, int64_t largest = kLargestSize) const;
+  // From 0 to kLargestSize.
+  int64_t count(std::string_view key, std::optional<int64_t> fallback = {}) const;
+  // A list of numbers from `lowest` to kLargestSize. Empty if it is absent.
+  std::vector<int64_t> numbers(std::string_view key, int64_t lowest) const;
   // Positive, and well within float32.
   double number(std::string_view key, std::optional<double> fallback = {}) const;
   bool flag(std::string_view key, bool fallback) const;
   std::string text(std::string_view key, std::optional<std::string> fallback = {}) const;
+  // The index of its text among `names`.
+  size_t choice(std::string_view key, const std::vector<std::string_view>& names, std::string_view fallback) const;
+  // The same for each text of a list. Empty if it is absent.
+  std::vector<size_t> choices(std::string_view key, const std::vector<std::string_view>& names) const;
   // One id or a list.
   std::vector<Token> tokens(std::string_view key) const;
   // None if it is absent or empty.
@@ -41,6 +49,7 @@ class ConfigReader {
  private:
   const Json* find(std::string_view key) const;
   const Json& at(std::string_view key) const;
+  size_t index_among(const std::vector<std::string_view>& names, std::string_view key, const Json& value) const;
   void expect(bool condition, std::string_view key, std::string_view expected) const;
 
   const Json* object_;

@@ -20,13 +20,13 @@ struct Candidate {
 };
 
 // The depth that comes nearest to the size at this width.
-Candidate candidate_for(int64_t width, const SizeRequest& request) {
+Candidate candidate_for(int64_t width, const SizeRequest& request, const SizeTraits& traits) {
   const int64_t heads = width / head_dim_for(width);
   const int64_t hidden_width = 32 * std::llround(8.0 / 3 * width / 32);
-  const double per_layer = width * (4 * width + 3 * hidden_width + 2);
+  const double per_layer = width * (4 * width + 3 * hidden_width * traits.mlps + 2);
   const double table = request.vocab_size * width;
-  const bool tied_head = table > 0.1 * request.parameters;
-  const double outside_layers = (tied_head ? 1 : 2) * table + width;
+  const bool tied_head = traits.always_tied || table > 0.1 * request.parameters;
+  const double outside_layers = (tied_head ? 1 : 2) * table + (traits.position_rows + 1) * width;
   const int64_t layers = std::max<int64_t>(1, std::llround((request.parameters - outside_layers) / per_layer));
 
   const double size_error = std::log((outside_layers + layers * per_layer) / request.parameters);
@@ -44,10 +44,10 @@ Candidate candidate_for(int64_t width, const SizeRequest& request) {
 
 }  // namespace
 
-LlamaConfig llama_for_size(const SizeRequest& request) {
+LlamaConfig llama_for_size(const SizeRequest& request, const SizeTraits& traits) {
   Candidate best;
   for (int64_t width = 32; width <= kWidest; width += head_dim_for(width)) {
-    const Candidate candidate = candidate_for(width, request);
+    const Candidate candidate = candidate_for(width, request, traits);
     if (candidate.misfit < best.misfit) best = candidate;
   }
   return best.config;

@@ -76,6 +76,15 @@ void choose_batch(Settings& settings, const Request& request, const RunSize& siz
   settings.batch_size = ceil_div(windows, settings.accumulate);
 }
 
+// GPT-2's public configuration asks for dropout, and refusing that would rule out training from it.
+void tell_of_dropout(const Json& config, Display& display) {
+  for (const char* key : {"attn_pdrop", "embd_pdrop", "resid_pdrop"}) {
+    const Json rate = config.value(key, Json());
+    if (rate.is_null() || rate == 0) continue;
+    display.show_note(fmt::format("Training has no dropout, so {} {} has no effect", key, json_text(rate)));
+  }
+}
+
 }  // namespace
 
 TokenizeOptions Workshop::tokenizing(const Sources& sources) const {
@@ -135,6 +144,7 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   require(settings.seq_len <= architecture.context_length(),
           "--seq-len {} is longer than the model's context of {} (max_position_embeddings)", settings.seq_len,
           architecture.context_length());
+  tell_of_dropout(architecture.config(), display);
 
   budget.parameters = static_cast<double>(architecture.parameter_count());
   if (request.parameters > 0 && budget.parameters > 1.5 * static_cast<double>(request.parameters)) {
