@@ -6,6 +6,7 @@
 #include "cli/shared_flags.h"
 #include "formats/safetensors.h"
 #include "generate/session.h"
+#include "models/stored_weights.h"
 #include "ops/pointwise.h"
 #include "passes/gradients.h"
 
@@ -43,11 +44,12 @@ NamedTensors loss_and_gradients(Backend& backend, const Model& model, std::span<
 
   Graph graph;
   std::vector<Trainable> trainables;
-  std::vector<std::pair<StoredAs, Tensor>> gradients;
+  std::map<std::string, Tensor> gradients;
   const Bindings bindings{[&](const Parameter& parameter) {
     const Value value = graph.tensor(upload(f32(parameter.shape), model.weights.at(parameter.name).to_floats()));
-    gradients.emplace_back(model.layout(parameter), backend.allocate(value.type()));
-    trainables.push_back({value, graph.tensor(gradients.back().second)});
+    if (parameter.treatment.rate != 0) {
+      trainables.push_back({value, graph.tensor(gradients[parameter.name] = backend.allocate(value.type()))});
+    }
     return value;
   }};
   const Prediction prediction = model.architecture->forward({graph, bindings}, batch.bind(graph));
@@ -61,9 +63,15 @@ NamedTensors loss_and_gradients(Backend& backend, const Model& model, std::span<
   const std::vector<float> values = backend.read(losses);
   const auto mean = static_cast<float>(std::accumulate(values.begin(), values.end(), 0.0) / count);
   NamedTensors results{{"loss", HostTensor::from_floats({}, {mean})}};
-  for (const auto& [stored, gradient] : gradients) {
-    results["grad." + stored.name] =
-        stored.to_file(HostTensor::from_floats(gradient.type.shape, backend.read(gradient)));
+  const auto weight = [&](const std::string& name) { return model.weights.at(name); };
+  NamedTensors downloaded;
+  for (const auto& [name, tensor] : gradients) {
+    downloaded[name] = HostTensor::from_floats(tensor.type.shape, backend.read(tensor));
+  }
+  const auto gradient = [&](const std::string& name) { return downloaded.at(name); };
+  for (const StoredTensor& stored : model.layout.tensors) {
+    if (!downloaded.contains(stored.parts.front().parameter)) continue;
+    results["grad." + stored.name] = stored_gradient(stored, weight, gradient);
   }
   return results;
 }

@@ -1,51 +1,98 @@
 #include "models/file_layout.h"
 
+#include <algorithm>
+#include <cassert>
 #include <utility>
 
 namespace treadle {
 namespace {
 
-// Sees each head's rows as a grid with `grid_rows` rows, and transposes it.
-HostTensor transpose_heads(const HostTensor& matrix, int64_t head_dim, int64_t grid_rows) {
-  const int64_t width = matrix.type.columns();
-  const int64_t grid_columns = head_dim / grid_rows;
-  std::vector<float> values(matrix.type.size());
-  for (int64_t row = 0; row < matrix.type.rows(); ++row) {
-    const int64_t inner = row % head_dim;
-    const int64_t moved = row - inner + inner % grid_columns * grid_rows + inner / grid_columns;
-    matrix.read(row * width, std::span(values).subspan(moved * width, width));
-  }
-  matrix.release();
-  return HostTensor::from_floats(matrix.type.shape, std::move(values));
+bool is_selected(const StoredTensor& tensor, FileLayout::Patterns patterns) {
+  return std::ranges::any_of(patterns, [&](auto pattern) { return tensor.name.find(pattern) != std::string::npos; });
 }
 
 }  // namespace
 
-HostTensor StoredAs::to_file(const HostTensor& parameter) const {
-  return paired_head_dim > 0 ? transpose_heads(parameter, paired_head_dim, 2) : parameter;
-}
-
-HostTensor StoredAs::from_file(const HostTensor& stored) const {
-  return paired_head_dim > 0 ? transpose_heads(stored, paired_head_dim, paired_head_dim / 2) : stored;
-}
-
-Weights take_weights(const Architecture& architecture, const FileLayout& layout, NamedTensors tensors,
-                     std::string_view origin) {
-  Weights weights;
+FileLayout FileLayout::of(const Architecture& architecture) {
+  FileLayout layout;
   for (const Parameter& parameter : architecture.parameters()) {
-    const StoredAs stored = layout(parameter);
-    const auto entry = tensors.extract(stored.name);
-    require(!entry.empty(), "{} lacks the tensor {}, which its configuration needs", origin, stored.name);
-    const TensorType& type = entry.mapped().type;
-    require(type.shape == parameter.shape && type.dtype != DType::kI32,
-            "in {}, the tensor {} is {}, but the configuration needs {}", origin, stored.name, format_as(type),
-            format_as(f32(parameter.shape)));
-    weights[parameter.name] = stored.from_file(entry.mapped());
+    layout.tensors.push_back({parameter.name, parameter.shape, {{parameter.name, View::whole(parameter.shape)}}});
   }
-  if (!tensors.empty()) {
-    fail("{} has the tensor {}, which its configuration has no place for", origin, tensors.begin()->first);
+  return layout;
+}
+
+void FileLayout::change(Patterns patterns, const Change& change) {
+  for (StoredTensor& tensor : tensors) {
+    if (is_selected(tensor, patterns)) change(tensor);
   }
-  return weights;
+}
+
+void FileLayout::divide(Patterns patterns,
+                        const std::function<std::vector<StoredTensor>(const StoredTensor&)>& pieces) {
+  for (StoredTensor& tensor : std::exchange(tensors, {})) {
+    if (is_selected(tensor, patterns)) {
+      std::ranges::move(pieces(tensor), std::back_inserter(tensors));
+    } else {
+      tensors.push_back(std::move(tensor));
+    }
+  }
+}
+
+void FileLayout::stack(Patterns endings, std::string_view stacked_ending) {
+  std::map<std::string, StoredTensor> stacks;
+  for (const std::string_view ending : endings) {
+    std::erase_if(tensors, [&](const StoredTensor& tensor) {
+      if (!tensor.name.ends_with(ending)) return false;
+      const std::string name = tensor.name.substr(0, tensor.name.size() - ending.size()).append(stacked_ending);
+      const auto [entry, is_new] = stacks.try_emplace(name, StoredTensor{name, tensor.shape});
+      StoredTensor& stacked = entry->second;
+      if (is_new) stacked.shape.insert(stacked.shape.begin(), 0);
+      ++stacked.shape[0];
+      std::ranges::copy(tensor.parts, std::back_inserter(stacked.parts));
+      return true;
+    });
+  }
+  for (auto& [name, stacked] : stacks) tensors.push_back(std::move(stacked));
+}
+
+void FileLayout::rename(std::span<const Renaming> table) {
+  for (StoredTensor& tensor : tensors) {
+    for (const auto& [ours, theirs] : table) {
+      const size_t at = tensor.name.find(ours);
+      if (at == std::string::npos) continue;
+      tensor.name.replace(at, ours.size(), theirs);
+      break;
+    }
+  }
+}
+
+const StoredTensor& FileLayout::operator()(const Parameter& parameter) const {
+  const auto found = std::ranges::find_if(tensors, [&](const StoredTensor& tensor) {
+    return std::ranges::count(tensor.parts, parameter.name, &StoredPart::parameter) > 0;
+  });
+  assert(found != tensors.end());
+  return *found;
+}
+
+void transpose_matrix(StoredTensor& tensor) {
+  View& view = tensor.parts.front().view;
+  view = view.transpose(0);
+  tensor.shape = view.shape;
+}
+
+FileLayout::Change reshape_to(Shape shape) {
+  return [shape = std::move(shape)](StoredTensor& tensor) {
+    const int64_t left = f32(tensor.shape).size() / -f32(shape).size();
+    tensor.shape = shape;
+    std::ranges::replace(tensor.shape, -1, left);
+  };
+}
+
+FileLayout::Change pair_rope_rows(int64_t head_dim) {
+  return [head_dim](StoredTensor& tensor) {
+    View& view = tensor.parts.front().view;
+    view = view.split(0, view.shape[0] / head_dim).split(1, 2).transpose(1);
+  };
 }
 
 }  // namespace treadle

@@ -7,6 +7,8 @@
 
 #include "formats/safetensors.h"
 #include "models/config_reader.h"
+#include "models/hugging_face_layouts.h"
+#include "models/stored_weights.h"
 
 namespace treadle {
 namespace {
@@ -44,15 +46,14 @@ NamedTensors read_tensors(const Path& folder) {
   return tensors;
 }
 
-// Some writers also save what can be worked out: RoPE's frequencies, and a tied head's second copy.
-void drop_derived_tensors(const Architecture& architecture, NamedTensors& tensors) {
-  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
+// Some writers save a tied head too, or only that.
+void drop_tied_head(const Architecture& architecture, const FileLayout& layout, NamedTensors& tensors) {
   const std::vector<Parameter> parameters = architecture.parameters();
-  const auto table = std::ranges::find(parameters, Role::kEmbedding, &Parameter::role);
   const bool tied = std::ranges::count(parameters, Role::kHead, &Parameter::role) == 0;
   const auto head = tensors.find("lm_head.weight");
   if (!tied || head == tensors.end()) return;
-  const auto [original, only_copy] = tensors.try_emplace(table->name, head->second);
+  const Parameter& table = *std::ranges::find(parameters, Role::kEmbedding, &Parameter::role);
+  const auto [original, only_copy] = tensors.try_emplace(layout(table).name, head->second);
   if (only_copy || std::ranges::equal(original->second.bytes(), head->second.bytes())) tensors.erase(head);
 }
 
@@ -66,7 +67,10 @@ std::vector<Token> read_end_tokens(const Path& folder) {
     if (!exists(path)) continue;
     const Json config = read_json(path);
     try {
-      for (const Token token : ConfigReader(config).tokens(kEndTokensKey)) add_end_token(tokens, token);
+      const ConfigReader outer(config);
+      for (const ConfigReader& reader : {outer, outer.object("text_config").value_or(outer)}) {
+        for (const Token token : reader.tokens(kEndTokensKey)) add_end_token(tokens, token);
+      }
     } catch (const Error& error) {
       fail("{}: {}", path.string(), error.what());
     }
@@ -85,12 +89,12 @@ void save(const Architecture& architecture, const TensorSource& weights, const T
   }
   config[kEndTokensKey] = end_tokens.empty() ? Json() : end_tokens.size() == 1 ? Json(end_tokens[0]) : Json(end_tokens);
 
+  const FileLayout layout = hugging_face_layout(architecture);
   std::vector<NamedType> entries;
-  for (const Parameter& parameter : architecture.parameters()) {
-    entries.push_back({parameter.name, {dtype, parameter.shape}});
-  }
+  entries.reserve(layout.tensors.size());
+  for (const StoredTensor& tensor : layout.tensors) entries.push_back({tensor.name, {dtype, tensor.shape}});
   make_folder(folder);
-  write_safetensors(folder / kWeightsFile, entries, weights, {{"format", "pt"}});
+  write_safetensors(folder / kWeightsFile, entries, stored_source(layout, weights), {{"format", "pt"}});
   if (tokenizer != nullptr) tokenizer->save_hugging_face(folder);
   write_json(folder / kConfigFile, config);
 }
@@ -99,12 +103,15 @@ void save(const Architecture& architecture, const TensorSource& weights, const T
 
 Model load_hugging_face(const Path& folder) {
   require(exists(folder / kConfigFile), "{} is not a model: it has no {}", folder.string(), kConfigFile);
-  const auto architecture = read_architecture(folder / kConfigFile);
+  Json config = read_json(folder / kConfigFile);
   NamedTensors tensors = read_tensors(folder);
-  drop_derived_tensors(*architecture, tensors);
-  return {.architecture = architecture,
-          .weights = take_weights(*architecture, hugging_face_layout, std::move(tensors), folder.string()),
-          .end_tokens = read_end_tokens(folder)};
+  add_unstated_sizes(config, tensors);
+  Model model{.architecture = make_architecture(config, (folder / kConfigFile).string()),
+              .end_tokens = read_end_tokens(folder)};
+  model.layout = hugging_face_layout(*model.architecture, tensors);
+  drop_tied_head(*model.architecture, model.layout, tensors);
+  model.weights = take_weights(*model.architecture, model.layout, std::move(tensors), folder.string());
+  return model;
 }
 
 void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,

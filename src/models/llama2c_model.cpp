@@ -5,43 +5,31 @@
 
 #include "formats/llama2c.h"
 #include "models/llama.h"
+#include "models/stored_weights.h"
 
 namespace treadle {
 namespace {
 
-struct Renaming {
-  std::string_view ours;
-  std::string_view theirs;
-  bool paired = false;
-};
+constexpr auto kLlama2cNames = std::to_array<FileLayout::Renaming>({
+    {"embed_tokens", "tok_embeddings"},
+    {"input_layernorm", "attention_norm"},
+    {"self_attn.q_proj", "attention.wq"},
+    {"self_attn.k_proj", "attention.wk"},
+    {"self_attn.v_proj", "attention.wv"},
+    {"self_attn.o_proj", "attention.wo"},
+    {"post_attention_layernorm", "ffn_norm"},
+    {"mlp.gate_proj", "feed_forward.w1"},
+    {"mlp.down_proj", "feed_forward.w2"},
+    {"mlp.up_proj", "feed_forward.w3"},
+    {"lm_head", "output"},
+});
 
-// Each replaces a part of a parameter's name.
-constexpr std::array kRenamings = {
-    Renaming{"model.", ""},
-    Renaming{"embed_tokens", "tok_embeddings"},
-    Renaming{"input_layernorm", "attention_norm"},
-    Renaming{"self_attn.q_proj", "attention.wq", true},
-    Renaming{"self_attn.k_proj", "attention.wk", true},
-    Renaming{"self_attn.v_proj", "attention.wv"},
-    Renaming{"self_attn.o_proj", "attention.wo"},
-    Renaming{"post_attention_layernorm", "ffn_norm"},
-    Renaming{"mlp.gate_proj", "feed_forward.w1"},
-    Renaming{"mlp.down_proj", "feed_forward.w2"},
-    Renaming{"mlp.up_proj", "feed_forward.w3"},
-    Renaming{"lm_head", "output"},
-};
-
-FileLayout layout_for(const Llama2cHeader& header) {
-  return [head_dim = header.width / header.heads](const Parameter& parameter) {
-    StoredAs stored{parameter.name};
-    for (const Renaming& renaming : kRenamings) {
-      const size_t at = stored.name.find(renaming.ours);
-      if (at == std::string::npos) continue;
-      stored.name.replace(at, renaming.ours.size(), renaming.theirs);
-      if (renaming.paired) stored.paired_head_dim = head_dim;
-    }
-    return stored;
-  };
+FileLayout layout_for(const Architecture& architecture, const Llama2cHeader& header) {
+  FileLayout layout = FileLayout::of(architecture);
+  layout.change({".q_proj.", ".k_proj."}, pair_rope_rows(header.width / header.heads));
+  layout.rename("model.", "");
+  layout.rename(kLlama2cNames);
+  return layout;
 }
 
 Llama2cHeader header_for(const Architecture& architecture) {
@@ -78,8 +66,8 @@ Model load_llama2c(const Path& file) {
                            .rope = {.base = kLlama2cRopeBase},
                            .norm_epsilon = kLlama2cNormEpsilon,
                            .tied_head = header.tied_head};
-  Model model{.architecture = make_architecture(plain_llama_config(config), file.string()),
-              .layout = layout_for(header)};
+  Model model{.architecture = make_architecture(plain_llama_config(config), file.string())};
+  model.layout = layout_for(*model.architecture, header);
   model.weights = take_weights(*model.architecture, model.layout, std::move(tensors), file.string());
   return model;
 }
@@ -91,14 +79,8 @@ Path llama2c_tokenizer_path(const Path& file) {
 
 void save_llama2c(const Model& model, const Path& file) {
   const Llama2cHeader header = header_for(*model.architecture);
-  const FileLayout layout = layout_for(header);
-  std::map<std::string, Parameter> by_stored_name;
-  for (const Parameter& parameter : model.architecture->parameters())
-    by_stored_name[layout(parameter).name] = parameter;
-  write_llama2c(file, header, [&](const std::string& name) {
-    const Parameter& parameter = by_stored_name.at(name);
-    return layout(parameter).to_file(model.weights.at(parameter.name));
-  });
+  const FileLayout layout = layout_for(*model.architecture, header);
+  write_llama2c(file, header, stored_source(layout, [&](const std::string& name) { return model.weights.at(name); }));
 }
 
 }  // namespace treadle

@@ -13,7 +13,7 @@ namespace treadle {
 struct Model {
   std::shared_ptr<const Architecture> architecture;
   Weights weights;
-  FileLayout layout = hugging_face_layout;     // Of the files that it came from.
+  FileLayout layout;                           // Of the files that it came from.
   std::vector<Token> end_tokens;               // Those that its configuration names.
   std::shared_ptr<const Tokenizer> tokenizer;  // Null if the files have none that works.
   std::string tokenizer_problem;               // Why it is null.

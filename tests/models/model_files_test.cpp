@@ -1,6 +1,7 @@
 #include "formats/safetensors.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
+#include "models/stored_weights.h"
 #include "models/tiny_model.h"
 
 namespace treadle::test {
@@ -123,9 +124,12 @@ TEST(Llama2cModel, RefusesWhatTheFormatCannotHold) {
   EXPECT_TRUE(is_empty(folder.path()));
 }
 
-TEST(StoredAs, PutsRowsThatTurnTogetherSideBySide) {
+TEST(FileLayout, PutsRowsThatTurnTogetherSideBySide) {
   const HostTensor rows = HostTensor::from_floats({12, 1}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
-  EXPECT_THAT((StoredAs{"wq", 6}.to_file(rows).to_floats()), ElementsAre(0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11));
+  StoredTensor stored{"wq", {12, 1}, {{"q", View::whole({12, 1})}}};
+  pair_rope_rows(6)(stored);
+  EXPECT_THAT(stored_values(stored, [&](const std::string& /*name*/) { return HostTensor(rows); }).to_floats(),
+              ElementsAre(0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11));
 }
 
 }  // namespace

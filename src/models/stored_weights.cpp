@@ -1,0 +1,168 @@
+#include "models/stored_weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/error.h"
+
+namespace treadle {
+namespace {
+
+// Elements of `source`, and the view that they are copied through.
+struct Piece {
+  HostTensor source;
+  View view;
+};
+
+HostTensor run_of(const HostTensor& tensor, int64_t first, Shape shape) {
+  return {{tensor.type.dtype, std::move(shape)}, tensor.data + first * element_bytes(tensor.type.dtype), tensor.memory};
+}
+
+// The encoding that all have, or else f32.
+DType encoding_of(std::span<const Piece> pieces) {
+  const DType first = pieces.front().source.type.dtype;
+  return std::ranges::all_of(pieces, [&](const Piece& piece) { return piece.source.type.dtype == first; })
+             ? first
+             : DType::kF32;
+}
+
+// `count` elements from `first` on. `dtype` is the source's or f32.
+void copy_run(const HostTensor& source, int64_t first, int64_t count, DType dtype, std::byte* out) {
+  if (source.type.dtype != dtype)
+    return source.read(first, {reinterpret_cast<float*>(out), static_cast<size_t>(count)});
+  const int64_t size = element_bytes(dtype);
+  std::memcpy(out, source.bytes().data() + first * size, count * size);
+}
+
+struct CopiedBytes final : HostMemory {
+  std::vector<std::byte> bytes;
+};
+
+HostTensor filled_by(TensorType type, const std::function<void(std::byte*)>& fill) {
+  const auto memory = std::make_shared<CopiedBytes>();
+  memory->bytes.resize(type.bytes());
+  fill(memory->bytes.data());
+  return {std::move(type), memory->bytes.data(), memory};
+}
+
+// Joins the viewed elements of each source.
+HostTensor gather_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
+  const Piece& only = pieces.front();
+  if (pieces.size() == 1 && only.view.is_contiguous()) return run_of(only.source, only.view.first, shape);
+  const DType dtype = encoding_of(pieces);
+  return filled_by({dtype, shape}, [pieces, dtype](std::byte* out) {
+    for (const Piece& piece : pieces) {
+      piece.view.for_each_run([&](int64_t first, int64_t count) {
+        copy_run(piece.source, first, count, dtype, out);
+        out += count * element_bytes(dtype);
+      });
+      piece.source.release();
+    }
+  });
+}
+
+// Puts all of each source where its view says.
+HostTensor scatter_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
+  if (pieces.size() == 1 && pieces.front().view.is_contiguous()) return run_of(pieces.front().source, 0, shape);
+  const DType dtype = encoding_of(pieces);
+  return filled_by({dtype, shape}, [pieces, dtype](std::byte* out) {
+    for (const Piece& piece : pieces) {
+      int64_t next = 0;
+      piece.view.for_each_run([&](int64_t first, int64_t count) {
+        copy_run(piece.source, next, count, dtype, out + first * element_bytes(dtype));
+        next += count;
+      });
+      piece.source.release();
+    }
+  });
+}
+
+HostTensor rearranged(const StoredTensor& tensor, const TensorSource& parameters) {
+  std::vector<Piece> pieces;
+  for (const StoredPart& part : tensor.parts) pieces.push_back({parameters(part.parameter), part.view});
+  return gather_pieces(pieces, tensor.shape);
+}
+
+HostTensor mapped_by(double (*map)(double), const HostTensor& tensor) {
+  std::vector<float> values = tensor.to_floats();
+  for (float& value : values) value = static_cast<float>(map(value));
+  return HostTensor::from_floats(tensor.type.shape, std::move(values));
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+// Takes a tensor out of `tensors`, and undoes its map.
+HostTensor take_tensor(StoredTensor& stored, NamedTensors& tensors, std::string_view origin) {
+  const auto entry = tensors.extract(stored.name);
+  require(!entry.empty(), "{} lacks the tensor {}, which its configuration needs", origin, stored.name);
+  const TensorType& type = entry.mapped().type;
+  require(without_ones(type.shape) == without_ones(stored.shape) && type.dtype != DType::kI32,
+          "in {}, the tensor {} is {}, but the configuration needs {}", origin, stored.name, format_as(type),
+          format_as(f32(stored.shape)));
+  stored.shape = type.shape;
+  if (stored.map == nullptr) return entry.mapped();
+  HostTensor values = mapped_by(stored.map->inverse, entry.mapped());
+  require(std::ranges::none_of(values.to_floats(), [](float value) { return std::isnan(value); }),
+          "in {}, the tensor {} has a value outside its range", origin, stored.name);
+  return values;
+}
+
+}  // namespace
+
+Weights take_weights(const Architecture& architecture, FileLayout& layout, NamedTensors tensors,
+                     std::string_view origin) {
+  std::map<std::string, std::vector<Piece>> pieces;
+  for (StoredTensor& stored : layout.tensors) {
+    const HostTensor tensor = take_tensor(stored, tensors, origin);
+    for (int64_t first = 0; const auto& [parameter, view] : stored.parts) {
+      pieces[parameter].push_back({run_of(tensor, first, view.shape), view});
+      first += view.size();
+    }
+  }
+  for (const auto& entry : tensors) {
+    const auto matches = [&](const std::string& pattern) { return entry.first.find(pattern) != std::string::npos; };
+    require(std::ranges::any_of(layout.ignored, matches),
+            "{} has the tensor {}, which its configuration has no place for", origin, entry.first);
+  }
+  Weights weights;
+  for (const Parameter& parameter : architecture.parameters()) {
+    weights[parameter.name] = scatter_pieces(pieces.at(parameter.name), parameter.shape);
+  }
+  return weights;
+}
+
+HostTensor stored_values(const StoredTensor& tensor, const TensorSource& weights) {
+  const HostTensor values = rearranged(tensor, weights);
+  return tensor.map == nullptr ? values : mapped_by(tensor.map->stored, values);
+}
+
+HostTensor stored_gradient(const StoredTensor& tensor, const TensorSource& weights, const TensorSource& gradients) {
+  if (tensor.map == nullptr) return rearranged(tensor, gradients);
+  const std::vector<float> values = rearranged(tensor, weights).to_floats();
+  std::vector<float> gradient = rearranged(tensor, gradients).to_floats();
+  for (size_t i = 0; i < values.size(); ++i) gradient[i] /= static_cast<float>(tensor.map->slope(values[i]));
+  return HostTensor::from_floats(tensor.shape, std::move(gradient));
+}
+
+TensorSource stored_source(const FileLayout& layout, TensorSource weights) {
+  std::map<std::string, const StoredTensor*> by_name;
+  for (const StoredTensor& tensor : layout.tensors) by_name[tensor.name] = &tensor;
+  const TensorSource remembering = [weights = std::move(weights), last_name = std::string(),
+                                    last = HostTensor()](const std::string& name) mutable {
+    if (name != last_name) {
+      last = {};
+      last = weights(name);
+      last_name = name;
+    }
+    return last;
+  };
+  return [by_name = std::move(by_name), remembering](const std::string& name) {
+    return stored_values(*by_name.at(name), remembering);
+  };
+}
+
+}  // namespace treadle
