@@ -3,13 +3,9 @@
 
 #include "layers/basic.h"
 #include "layers/batch.h"
+#include "ops/routing.h"
 
 namespace treadle {
-
-enum class Routing : uint8_t {
-  kSoftmax,
-  kBiasedSigmoid,  // A bias takes part in choosing the experts, but not in weighing them.
-};
 
 struct ExpertsConfig {
   int64_t count = 0;
@@ -19,6 +15,7 @@ struct ExpertsConfig {
   bool renormalise = true;  // The chosen weights then sum to `scale`.
   float scale = 1;
   Activation activation = Activation::kSilu;
+  float balancing_loss = 0.001;  // Its weight in training. Only kSoftmax has one.
 };
 
 // The parameters are gate.weight [count, width], with a bias gate.e_score_correction_bias [count], and

@@ -22,6 +22,10 @@ Value Scope::state(std::string_view name, int64_t width) const {
   return bindings_->state && width > 0 ? bindings_->state(prefix_ + std::string(name), width) : Value{};
 }
 
+Balance Scope::balance(const Router& router) const {
+  return bindings_->balance ? bindings_->balance(prefix_.substr(0, prefix_.size() - 1), router) : Balance{};
+}
+
 void Scope::for_each_layer(int64_t count, const std::function<void(const Scope&, int64_t index)>& layer) const {
   for (int index = 0; index < count; ++index) {
     graph_->set_layer(index);

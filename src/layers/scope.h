@@ -34,12 +34,27 @@ struct Parameter {
   Treatment treatment;
 };
 
+// What chooses among experts.
+struct Router {
+  int64_t experts;
+  Value bias;         // If it has one, moving that evens out the load.
+  float loss_weight;  // Otherwise a loss does.
+};
+
+// Tensors, [experts], through which training sees and steers a router. Either may be none.
+struct Balance {
+  Value load;    // Each pass adds how many tokens chose each expert.
+  Value prices;  // The balancing loss's gradient with respect to any token's probabilities.
+};
+
 struct Bindings {
   std::function<Value(const Parameter&)> parameter;
   // A paged cache with rows of `width`. Unset where no state is kept, as in training.
   std::function<Value(const std::string& name, int64_t width)> cache;
   // A recurrent state, [slots, width]. Unset likewise.
   std::function<Value(const std::string& name, int64_t width)> state;
+  // Set only in training.
+  std::function<Balance(const std::string& name, const Router&)> balance;
 };
 
 // A prefix of dotted names.
@@ -55,6 +70,8 @@ class Scope {
   // Each is none where no state is kept.
   Value cache(std::string_view name, int64_t width) const;
   Value state(std::string_view name, int64_t width) const;
+  // For the router that this scope names.
+  Balance balance(const Router& router) const;
 
   // Calls `layer` with the scopes "0", "1" and so on. Layers are the units of recomputation.
   void for_each_layer(int64_t count, const std::function<void(const Scope&, int64_t index)>& layer) const;

@@ -53,6 +53,10 @@ class Summary {
     items.push_back({{format_count(speed_), Style::kBold}, {" tokens/s", Style::kDim}});
     if (share_of_peak > 0)
       items.push_back({{fmt::format("{:.0f}%", 100 * share_of_peak), Style::kBold}, {" of peak", Style::kDim}});
+    if (const std::optional<ExpertLoad>& load = latest_.experts) {
+      items.push_back(labelled("busiest expert", fmt::format("{:.2f}x", load->busiest)));
+      if (load->idle > 0) items.push_back({{with_commas(load->idle), Style::kBold}, {" idle", Style::kDim}});
+    }
     return items;
   }
 

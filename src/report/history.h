@@ -8,6 +8,14 @@
 
 namespace treadle {
 
+// How evenly one step's tokens were spread over the experts.
+struct ExpertLoad {
+  double busiest = 0;  // The most tokens that any expert had, over an even share of its layer's.
+  int64_t idle = 0;    // Experts that had none, in all layers.
+
+  bool operator==(const ExpertLoad&) const = default;
+};
+
 struct StepRecord {
   int64_t step = 0;
   int64_t epoch = 0;  // The pass over the data that this step belongs to, from 1.
@@ -17,6 +25,7 @@ struct StepRecord {
   double tokens_per_second = 0;
   int64_t tokens = 0;  // Since the run began, this step included.
   double seconds = 0;  // Likewise.
+  std::optional<ExpertLoad> experts;
 
   bool operator==(const StepRecord&) const = default;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/output_file.h"
 #include "core/units.h"
@@ -91,13 +92,26 @@ std::vector<Fact> headline_figures(const TrainingHistory& history) {
   return figures;
 }
 
-std::string figure(Chart chart, const TrainingHistory& history, double StepRecord::* field, std::string notes = "") {
-  for (const StepRecord& record : history.steps) chart.line.add(record.step, record.*field);
+using Measure = std::function<double(const StepRecord&)>;
+
+std::string figure(Chart chart, const TrainingHistory& history, const Measure& measure, std::string notes = "") {
+  for (const StepRecord& record : history.steps) chart.line.add(record.step, measure(record));
   if (const int64_t left_out = chart.line.left_out() + chart.points.left_out(); left_out > 0) {
     notes += fmt::format("<small>{} not finite, left out</small>", with_commas(left_out));
   }
   return fmt::format("<figure><figcaption><span>{}</span>{}</figcaption>\n{}</figure>\n", chart.title, notes,
                      svg_chart(chart, history.steps.back().step));
+}
+
+std::string load_charts(const TrainingHistory& history) {
+  if (!history.steps.back().experts) return "";
+  const auto chart = [&](std::string_view title, const char* unit, auto ExpertLoad::* field) {
+    const auto measure = [=](const StepRecord& step) { return step.experts ? (*step.experts).*field * 1.0 : NAN; };
+    return figure({.title = title, .width = 450, .height = 200, .smoothed = true}, history, measure,
+                  fmt::format("<small>{}</small>", unit));
+  };
+  return "<div class=\"charts\">\n" + chart("Busiest expert", "times an even share", &ExpertLoad::busiest) +
+         chart("Idle experts", "in all layers", &ExpertLoad::idle) + "</div>\n";
 }
 
 std::string curves(const TrainingHistory& history) {
@@ -146,8 +160,9 @@ void write_report(const Path& path, std::string_view title, std::span<const Fact
 <header><p>Treadle training report</p><h1>{0}</h1></header>
 )",
                                  escaped(title), kStyleSheet);
-  html += history.steps.empty() ? "<p class=\"card\">No step was taken.</p>\n"
-                                : definitions("figures", headline_figures(history)) + curves(history);
+  html += history.steps.empty()
+              ? "<p class=\"card\">No step was taken.</p>\n"
+              : definitions("figures", headline_figures(history)) + curves(history) + load_charts(history);
   html += section("The run", "card rows", facts);
   html += section("Samples", "card rows samples", chosen_samples(history.samples));
   write_file(path, html + "</body>\n</html>\n");

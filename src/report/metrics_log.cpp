@@ -19,6 +19,10 @@ std::string line_of(const StepOutcome& outcome) {
                {"loss", record.loss},           {"lr", record.lr},
                {"grad_norm", record.grad_norm}, {"tokens_per_second", record.tokens_per_second},
                {"tokens", record.tokens},       {"seconds", record.seconds}};
+  if (record.experts) {
+    line["busiest_expert"] = record.experts->busiest;
+    line["idle_experts"] = record.experts->idle;
+  }
   if (outcome.validation) {
     line["val_loss"] = outcome.validation->loss;
     line["val_bits_per_byte"] = outcome.validation->bits_per_byte;
@@ -41,6 +45,7 @@ StepOutcome outcome_of(std::string_view text, const std::string& origin) {
   const int64_t step = whole("step");
   StepOutcome outcome = {{step, whole("epoch"), real("loss"), real("lr"), real("grad_norm"), real("tokens_per_second"),
                           whole("tokens"), real("seconds")}};
+  if (line.contains("busiest_expert")) outcome.record.experts = {real("busiest_expert"), whole("idle_experts")};
   if (line.contains("val_loss")) outcome.validation = {step, real("val_loss"), real("val_bits_per_byte")};
   if (line.contains("sample")) {
     require(line["sample"].is_string(), "{} has a \"sample\" that is not text", origin);

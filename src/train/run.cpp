@@ -91,7 +91,7 @@ StepOutcome TrainingRun::take_step() {
   const int64_t epoch = progress_.step / steps_per_epoch_ + 1;
   progress_ = {number, progress_.tokens + result.tokens, at_start_.seconds + clock_.seconds()};
   return {{number, epoch, result.loss, rate, result.gradient_norm, static_cast<double>(result.tokens) / step_seconds_,
-           progress_.tokens, progress_.seconds}};
+           progress_.tokens, progress_.seconds, result.experts}};
 }
 
 // A run can blow up and stay finite. No model that is still learning does several times worse than guessing.

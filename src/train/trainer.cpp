@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -35,6 +36,7 @@ Trainer::Trainer(Backend& backend, const Architecture& architecture, const Train
       available_bytes_(backend.available_bytes()),
       parameters_(checked_parameters(backend, architecture, options)),
       optimizer_(backend, parameters_, options.optimizer),
+      balancer_(backend),
       batch_(backend, options.pass_tokens),
       targets_(backend.allocate(i32({options.pass_tokens}))),
       loss_weights_(backend.allocate(f32({options.pass_tokens}))),
@@ -51,11 +53,13 @@ Trainer::Trainer(Backend& backend, const Architecture& architecture, const Train
 void Trainer::compile_pass(const Architecture& architecture, Recompute recompute) {
   Graph graph;
   std::vector<Trainable> trainables;
-  const Bindings bindings{.parameter = [&](const Parameter& parameter) {
+  const auto bind_parameter = [&](const Parameter& parameter) {
     const Value weight = graph.tensor(parameters_.weight(parameter));
     if (parameter.treatment.rate != 0) trainables.push_back({weight, graph.tensor(parameters_.gradient(parameter))});
     return weight;
-  }};
+  };
+  const Bindings bindings{.parameter = bind_parameter,
+                          .balance = std::bind_front(&Balancer::bind, &balancer_, std::ref(graph))};
   const Prediction prediction = architecture.forward(Scope(graph, bindings), batch_.bind(graph));
   const Value losses = prediction.objective(graph.tensor(targets_));
   add_gradients(losses, graph.tensor(loss_weights_), trainables, recompute);
@@ -65,27 +69,32 @@ void Trainer::compile_pass(const Architecture& architecture, Recompute recompute
 }
 
 StepResult Trainer::step(std::span<const TokenBatch> passes, int64_t number, double learning_rate) {
+  StepResult result;
   int64_t targets = 0;
-  for (const TokenBatch& pass : passes) targets += pass.target_count();
+  for (const TokenBatch& pass : passes) {
+    result.tokens += std::ssize(pass.tokens);
+    targets += pass.target_count();
+  }
   const double weight = 1 / static_cast<double>(std::max<int64_t>(targets, 1));
   backend_->write(loss_weights_, std::vector(batch_.capacity(), static_cast<float>(weight)));
 
-  StepResult result;
+  balancer_.begin_step(result.tokens);
   for (const TokenBatch& pass : passes) {
     batch_.write(pass.tokens, pass.lengths);
     write_padded(*backend_, targets_, pass.targets);
     pass_->run();
     const std::vector<float> losses = backend_->read(losses_);
     result.loss += weight * std::accumulate(losses.begin(), losses.end(), 0.0);
-    result.tokens += std::ssize(pass.tokens);
     result.operations += pass_->operations();
   }
+  result.experts = balancer_.end_step();
   result.gradient_norm = optimizer_.update(number, learning_rate);
   return result;
 }
 
 std::map<std::string, Tensor> Trainer::state() const {
   std::map<std::string, Tensor> state = optimizer_.state().parts;
+  state.merge(balancer_.state());
   for (const auto& [name, tensor] : parameters_.weights().parts) state["weight." + name] = tensor;
   return state;
 }

@@ -6,6 +6,7 @@
 
 #include "core/token_batch.h"
 #include "passes/gradients.h"
+#include "train/balancer.h"
 #include "train/optimizer.h"
 
 namespace treadle {
@@ -21,6 +22,7 @@ struct StepResult {
   double gradient_norm = 0;
   int64_t tokens = 0;
   double operations = 0;  // In the passes' products and attention.
+  std::optional<ExpertLoad> experts;
 };
 
 class Trainer {
@@ -45,6 +47,7 @@ class Trainer {
   int64_t available_bytes_;  // Before this allocated any.
   Parameters parameters_;
   Optimizer optimizer_;
+  Balancer balancer_;
   BatchTensors batch_;
   Tensor targets_;
   Tensor loss_weights_;

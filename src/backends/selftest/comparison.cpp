@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/grouped_linear.h"
 #include "ops/head_loss.h"
 #include "ops/headwise_matmul.h"
 #include "ops/matmul.h"
@@ -24,9 +25,9 @@ double limit_for(const Outcome& outcome, Precision precision) {
   return precision == Precision::kBF16 || outcome.has_head_loss ? kBF16Limit : kInt16Limit;
 }
 
-template <class T>
+template <class... Ops>
 bool contains(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.op.as<T>() != nullptr; });
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return ((node.op.as<Ops>() != nullptr) || ...); });
 }
 
 void record_runs(Builder& builder, Backend& backend, std::string_view pass, Outcome& outcome) {
@@ -70,7 +71,7 @@ void note_worst(const Reading& expected, const Reading& found, CaseReport& repor
 Outcome run(const Case& test, Backend& backend) {
   Builder builder(backend, Random(0).stream(test.name));
   test.build(builder);
-  Outcome outcome{.has_matmul = contains<MatMul>(builder.graph()) || contains<HeadwiseMatMul>(builder.graph()),
+  Outcome outcome{.has_matmul = contains<MatMul, HeadwiseMatMul, GroupedLinear, StackGradient>(builder.graph()),
                   .has_head_loss = contains<HeadLoss>(builder.graph())};
   record_runs(builder, backend, "forward", outcome);
   if (!builder.trainables().empty()) {

@@ -18,9 +18,10 @@ bool add_one_of(Plan& plan, const Node& node) {
 
 void add_kernel(Plan& plan, const Node& node) {
   const bool added =
-      add_one_of<AdamW, Attention, AttentionGradient, CacheWrite, Embedding, EmbeddingGradient, HeadLoss,
+      add_one_of<AdamW, Attention, AttentionGradient, CacheWrite, Embedding, EmbeddingGradient, GroupedLinear, HeadLoss,
                  HeadLossGradient, HeadwiseMatMul, MatMul, MoveColumns, Pointwise, RmsNorm, RmsNormGradient, Rope,
-                 RopeTurns, Scan, ScanGradient, ShortConvolution, Sum, TapsGradient>(plan, node);
+                 RopeTurns, Route, RouteGradient, RouterLogits, Scan, ScanGradient, ShortConvolution, StackGradient,
+                 Sum, TapsGradient>(plan, node);
   require(added, "the cpu device has no kernel for {}", node.op.name());
 }
 

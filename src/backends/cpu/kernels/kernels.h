@@ -8,6 +8,7 @@
 #include "ops/attention.h"
 #include "ops/columns.h"
 #include "ops/embedding.h"
+#include "ops/grouped_linear.h"
 #include "ops/head_loss.h"
 #include "ops/headwise_matmul.h"
 #include "ops/matmul.h"
@@ -29,6 +30,7 @@ void add_steps(Plan& plan, const Node& node, const AttentionGradient& op);
 void add_steps(Plan& plan, const Node& node, const CacheWrite& op);
 void add_steps(Plan& plan, const Node& node, const Embedding& op);
 void add_steps(Plan& plan, const Node& node, const EmbeddingGradient& op);
+void add_steps(Plan& plan, const Node& node, const GroupedLinear& op);
 void add_steps(Plan& plan, const Node& node, const HeadLoss& op);
 void add_steps(Plan& plan, const Node& node, const HeadLossGradient& op);
 void add_steps(Plan& plan, const Node& node, const HeadwiseMatMul& op);
@@ -39,9 +41,13 @@ void add_steps(Plan& plan, const Node& node, const RmsNorm& op);
 void add_steps(Plan& plan, const Node& node, const RmsNormGradient& op);
 void add_steps(Plan& plan, const Node& node, const Rope& op);
 void add_steps(Plan& plan, const Node& node, const RopeTurns& op);
+void add_steps(Plan& plan, const Node& node, const Route& op);
+void add_steps(Plan& plan, const Node& node, const RouteGradient& op);
+void add_steps(Plan& plan, const Node& node, const RouterLogits& op);
 void add_steps(Plan& plan, const Node& node, const Scan& op);
 void add_steps(Plan& plan, const Node& node, const ScanGradient& op);
 void add_steps(Plan& plan, const Node& node, const ShortConvolution& op);
+void add_steps(Plan& plan, const Node& node, const StackGradient& op);
 void add_steps(Plan& plan, const Node& node, const Sum& op);
 void add_steps(Plan& plan, const Node& node, const TapsGradient& op);
 
