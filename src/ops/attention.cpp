@@ -67,7 +67,9 @@ Types Attention::infer(const Types& inputs) const {
   require_type(kName, "v", v, f32({key_rows, v.columns()}));
   require_type(kName, "sequences", inputs[3], sequence_table_type(inputs[3].rows()));
   if (paged) require_type(kName, "the page table", inputs[4], i32({inputs[4].rows(), inputs[4].columns()}));
-  return {f32({q.rows(), v.columns() / kv_heads * heads}), f32({q.rows(), heads})};
+  require(leading_values <= v.columns() / kv_heads, "attention: heads of {} do not hold {} values",
+          v.columns() / kv_heads, leading_values);
+  return {f32({q.rows(), value_dim(v.columns()) * heads}), f32({q.rows(), heads})};
 }
 
 void Attention::reference(Inputs inputs, Outputs outputs) const {
@@ -77,7 +79,8 @@ void Attention::reference(Inputs inputs, Outputs outputs) const {
     for (const double score : query.scores) sum += std::exp(score - largest);
     const double log_sum = outputs[1](query.token, query.head) = largest + std::log(sum);
 
-    const Matrix<const double> v = head_of(inputs[2], query.kv_head, kv_heads);
+    const Matrix<const double> v =
+        head_of(inputs[2], query.kv_head, kv_heads).column_block(0, value_dim(inputs[2].columns));
     double* y = head_of(outputs[0], query.head, heads).row(query.token);
     for (size_t j = 0; j < query.scores.size(); ++j) {
       add_scaled(y, std::exp(query.scores[j] - log_sum), v.row(query.key_rows[j]), v.columns);
@@ -86,8 +89,8 @@ void Attention::reference(Inputs inputs, Outputs outputs) const {
 }
 
 Values Attention::backward(const Backward& node) const {
-  require(node.inputs.size() == 4 && !node.output_gradients[1],
-          "attention: a cache and the softmax's denominator have no gradient");
+  require(node.inputs.size() == 4 && leading_values == 0 && !node.output_gradients[1],
+          "attention: a cache, leading values and the softmax's denominator have no gradient");
   Values inputs = node.inputs;
   inputs.insert(inputs.end(), {node.outputs[0], node.outputs[1], node.output_gradients[0]});
   return trace(AttentionGradient{*this}, inputs);

@@ -26,6 +26,10 @@ struct Attention {
   bool causal = true;
   int64_t window = 0;  // If positive, a query sees only keys fewer than this many positions away.
   float soft_cap = 0;  // If positive, a score s becomes soft_cap * tanh(s / soft_cap).
+  // If positive, only this many columns of each of v's heads are values. One cache can then be both k and v.
+  int64_t leading_values = 0;
+
+  int64_t value_dim(int64_t v_columns) const { return leading_values > 0 ? leading_values : v_columns / kv_heads; }
 
   // Which of a sequence's `key_count` keys the query at `position` sees. Neither bound falls as the position rises.
   KeyRange visible(int64_t position, int64_t key_count) const {

@@ -5,6 +5,7 @@
 #include "backends/selftest/batches.h"
 #include "backends/selftest/table.h"
 #include "ops/attention.h"
+#include "ops/headwise_matmul.h"
 #include "ops/paged_cache.h"
 
 namespace treadle::cases {
@@ -21,9 +22,16 @@ struct Heads {
   int64_t window = 0;
   float soft_cap = 0;
   float score_deviation = 1;
+  bool latent = false;  // The values are the leading columns of the keys.
 
   Attention form() const {
-    return {heads, kv_heads, score_deviation / std::sqrt(static_cast<float>(key_dim)), causal, window, soft_cap};
+    return {heads,
+            kv_heads,
+            score_deviation / std::sqrt(static_cast<float>(key_dim)),
+            causal,
+            window,
+            soft_cap,
+            latent ? value_dim : 0};
   }
 
   std::string name(std::string_view kind) const {
@@ -60,8 +68,8 @@ void add_paged(Table& table, std::string_view kind, const Heads& h, const std::v
     };
     const Value q = builder.input({batch.tokens, h.heads * h.key_dim});
     const Value k = written_cache(h.kv_heads * h.key_dim);
-    const Value v = written_cache(h.kv_heads * h.value_dim);
-    builder.result(attention(h.form(), q, k, v, batch.sequences, batch.page_table));
+    const Value v = h.latent ? k : written_cache(h.kv_heads * h.value_dim);
+    for (const Value output : trace(h.form(), {q, k, v, batch.sequences, batch.page_table})) builder.result(output);
   };
   table.push_back({h.name(kind), build, h.score_deviation});
 }
@@ -97,6 +105,31 @@ void add_scores(Table& table) {
   }
 }
 
+// Few heads and many on one key head, up to more than a tile holds, with fewer keys than parts and more.
+void add_shared_keys(Table& table) {
+  for (Heads h : {Heads{3, 1, 23, 17}, Heads{16, 1, 80, 64}, Heads{18, 2, 20, 16}, Heads{67, 1, 9, 5}}) {
+    h.latent = true;
+    add_paged(table, "latent", h, {{0, 1}, {127, 1}, {60, 9}, {400, 1}});
+  }
+  add_paged(table, "paged_parts", {.heads = 32, .kv_heads = 16}, {{700, 1}}, 0);
+  add_paged(table, "paged_parts", {.heads = 12, .window = 300}, {{700, 1}, {299, 1}});
+}
+
+// Between the heads' matrices lie rows that belong to none.
+void add_headwise(Table& table, int64_t tokens, HeadRows rows, int64_t columns, std::optional<DType> constant) {
+  const Shape shape = {rows.heads * (rows.first + rows.count + 2), columns};
+  for (const bool transpose : {false, true}) {
+    const auto build = [=](Builder& builder) {
+      const Value x = builder.input({tokens, rows.heads * (transpose ? columns : rows.count)});
+      const Value weight = constant ? builder.constant(shape, *constant) : builder.input(shape);
+      builder.result(headwise_matmul(x, weight, rows, transpose));
+    };
+    table.push_back({fmt::format("headwise_matmul/{}/{}/{}x{}x{}x{}", constant ? format_as(*constant) : "tensor",
+                                 transpose ? 't' : 'n', tokens, rows.heads, rows.count, columns),
+                     build});
+  }
+}
+
 }  // namespace
 
 void add_attention_cases(Table& table) {
@@ -110,6 +143,12 @@ void add_attention_cases(Table& table) {
   add_head_sizes(table);
   add_masks(table);
   add_scores(table);
+  add_shared_keys(table);
+  for (const DType dtype : kConstantTypes) add_headwise(table, 1, {3, 5, 17}, 33, dtype);
+  for (const std::optional<DType> constant : {std::optional(DType::kF32), std::optional<DType>()}) {
+    add_headwise(table, 103, {2, 0, 64}, 7, constant);
+    add_headwise(table, 7, {2, 1, 3}, 1030, constant);
+  }
 }
 
 }  // namespace treadle::cases

@@ -24,7 +24,7 @@ AttentionInputs::AttentionInputs(Plan& plan, const Node& node, const Attention& 
       v(plan.value(node.inputs[2])),
       sequences(plan.value<int32_t>(node.inputs[3])),
       key_dim(k.columns / form.kv_heads),
-      value_dim(v.columns / form.kv_heads),
+      value_dim(form.value_dim(v.columns)),
       query_tile(std::max<int64_t>(32, simd->panel_columns)) {}
 
 double AttentionInputs::operations(bool paged) const {
@@ -39,9 +39,10 @@ double AttentionInputs::operations(bool paged) const {
   return 2 * static_cast<double>(pairs) * static_cast<double>(form.heads * (key_dim + value_dim));
 }
 
-TileMask::TileMask(const Attention& form, Range positions, int64_t key_count) : form_(&form), count_(positions.count) {
+TileMask::TileMask(const Attention& form, Range positions, int64_t key_count, int64_t heads)
+    : form_(&form), count_(positions.count * heads) {
   for (int64_t i = 0; i < count_; ++i) {
-    const KeyRange keys = form.visible(positions.first + i, key_count);
+    const KeyRange keys = form.visible(positions.first + i / heads, key_count);
     begin_[i] = static_cast<int32_t>(keys.begin);
     end_[i] = static_cast<int32_t>(keys.end);
   }

@@ -46,8 +46,11 @@ struct AttentionInputs {
 // Which keys the queries of one tile see.
 class TileMask {
  public:
-  // `positions` are the queries'.
-  TileMask(const Attention& form, Range positions, int64_t key_count);
+  // `positions` are the queries', with `heads` queries at each.
+  TileMask(const Attention& form, Range positions, int64_t key_count, int64_t heads = 1);
+
+  // Whether all see the same.
+  bool is_uniform() const { return begin_[0] == begin_[count_ - 1] && end_[0] == end_[count_ - 1]; }
 
   // Calls visit(keys) for each key tile within `span` that any query sees, cut to the keys that some query does.
   template <class Visit>
