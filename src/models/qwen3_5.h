@@ -1,0 +1,22 @@
+// The text part of Qwen3.5: layers of Gated DeltaNet and of gated attention, with dense MLPs or with experts.
+#pragma once
+
+#include "layers/self_attention.h"
+#include "models/hybrid.h"
+
+namespace treadle {
+
+class Qwen35 final : public Hybrid {
+ public:
+  // `config` is the text part's own, or holds that as text_config.
+  explicit Qwen35(const ConfigReader& config);
+
+  Prediction forward(const Scope& scope, const Batch& batch) const override;
+
+ private:
+  SelfAttentionConfig attention_;
+  HostTensor rope_frequencies_;
+  float rope_magnitude_ = 1;
+};
+
+}  // namespace treadle
