@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/error.h"
+
 namespace treadle {
 namespace {
 
@@ -39,15 +41,24 @@ double slowed_share(const YarnScaling& scaling, const Pair& pair) {
   return (pair.index - first) / (last == first ? 0.001 : last - first);
 }
 
+template <class Scaling>
+double speed(const Scaling& scaling, const Pair& pair) {
+  return std::lerp(1.0, 1 / scaling.factor, std::clamp(slowed_share(scaling, pair), 0.0, 1.0));
+}
+
+double speed(const ListedScaling& scaling, const Pair& pair) {
+  require(std::ssize(scaling.factors) == pair.head_dim / 2, "RoPE's short_factor has {} entries for {} frequencies",
+          scaling.factors.size(), pair.head_dim / 2);
+  return 1 / scaling.factors[pair.index];
+}
+
 }  // namespace
 
 HostTensor rope_frequencies(const RopeConfig& config, int64_t head_dim) {
   std::vector<float> frequencies(head_dim / 2);
   for (int64_t index = 0; index < head_dim / 2; ++index) {
     const Pair pair{index, head_dim, config.base};
-    const auto scaled = [&](const auto& scaling) {
-      return pair.frequency() * std::lerp(1.0, 1 / scaling.factor, std::clamp(slowed_share(scaling, pair), 0.0, 1.0));
-    };
+    const auto scaled = [&](const auto& scaling) { return pair.frequency() * speed(scaling, pair); };
     frequencies[index] = std::visit(scaled, config.scaling);
   }
   return HostTensor::from_floats({head_dim / 2}, std::move(frequencies));

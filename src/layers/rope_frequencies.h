@@ -2,6 +2,7 @@
 #pragma once
 
 #include <variant>
+#include <vector>
 
 #include "core/host_tensor.h"
 
@@ -30,9 +31,14 @@ struct YarnScaling {
   bool whole_pairs;  // Whether the blended band is widened to whole indices.
 };
 
+// Each pair has its own factor.
+struct ListedScaling {
+  std::vector<double> factors;
+};
+
 struct RopeConfig {
   double base = 10000;
-  std::variant<LinearScaling, Llama3Scaling, YarnScaling> scaling;
+  std::variant<LinearScaling, Llama3Scaling, YarnScaling, ListedScaling> scaling;
   float magnitude = 1;  // Of the cosines and sines.
 };
 

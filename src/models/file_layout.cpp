@@ -55,7 +55,7 @@ void FileLayout::stack(Patterns endings, std::string_view stacked_ending) {
   for (auto& [name, stacked] : stacks) tensors.push_back(std::move(stacked));
 }
 
-void FileLayout::rename(std::span<const Renaming> table) {
+void FileLayout::rename(std::initializer_list<Renaming> table) {
   for (StoredTensor& tensor : tensors) {
     for (const auto& [ours, theirs] : table) {
       const size_t at = tensor.name.find(ours);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <span>
 
 #include "formats/named_tensors.h"
 #include "models/architecture.h"
@@ -54,8 +53,8 @@ struct FileLayout {
   // Stacks the tensors of a scope whose names end in `endings`, in that order, on a new leading axis.
   void stack(Patterns endings, std::string_view stacked_ending);
   // In each name, the first row that matches replaces its pattern.
-  void rename(std::span<const Renaming> table);
-  void rename(std::string_view ours, std::string_view theirs) { rename({{{ours, theirs}}}); }
+  void rename(std::initializer_list<Renaming> table);
+  void rename(std::string_view ours, std::string_view theirs) { rename({Renaming{ours, theirs}}); }
 
   // The first tensor that has a part of `parameter`.
   const StoredTensor& operator()(const Parameter& parameter) const;

@@ -57,10 +57,6 @@ void drop_tied_head(const Architecture& architecture, const FileLayout& layout, 
   if (only_copy || std::ranges::equal(original->second.bytes(), head->second.bytes())) tensors.erase(head);
 }
 
-void add_end_token(std::vector<Token>& tokens, Token token) {
-  if (token >= 0 && std::ranges::count(tokens, token) == 0) tokens.push_back(token);
-}
-
 std::vector<Token> read_end_tokens(const Path& folder) {
   std::vector<Token> tokens;
   for (const Path& path : {folder / kConfigFile, folder / kGenerationConfigFile}) {

@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "models/config_reader.h"
 
 namespace treadle {
 namespace {
-
-using Renaming = FileLayout::Renaming;
 
 bool any_name_has(const NamedTensors& tensors, std::string_view pattern) {
   return std::ranges::any_of(tensors,
@@ -32,6 +31,30 @@ std::vector<StoredTensor> separate_experts(const StoredTensor& stacked) {
   return experts;
 }
 
+// One tensor of each expert's gate and up projections in turn, and one of the down projections.
+void fuse_experts(FileLayout& layout) {
+  layout.stack({".experts.gate_proj.weight", ".experts.up_proj.weight"}, ".experts.gate_up_proj");
+  layout.change({".experts.gate_up_proj"}, [](StoredTensor& fused) {
+    const std::vector<StoredPart> halves = std::exchange(fused.parts, {});
+    fused.shape = {fused.shape[1], 2 * fused.shape[2], fused.shape[3]};
+    for (int64_t expert = 0; expert < fused.shape[0]; ++expert) {
+      for (const auto& [parameter, view] : halves) fused.parts.push_back({parameter, view.slice(0, expert, 1)});
+    }
+  });
+  layout.rename(".experts.down_proj.weight", ".experts.down_proj");
+}
+
+// A small config.json must not be able to ask for a table of billions of parts.
+void require_listable_experts(const FileLayout& layout) {
+  constexpr int64_t kMostExpertMatrices = 200'000;
+  int64_t count = 0;
+  for (const StoredTensor& tensor : layout.tensors) {
+    if (tensor.name.find(".experts.") != std::string::npos) count += tensor.shape[0];
+  }
+  require(count <= kMostExpertMatrices, "the experts have {} matrices, and a folder can hold {}", count,
+          kMostExpertMatrices);
+}
+
 void as_conv1d(StoredTensor& taps) {
   transpose_matrix(taps);
   taps.shape.insert(taps.shape.begin() + 1, 1);
@@ -43,9 +66,9 @@ void arrange_gpt2(FileLayout& layout, const ConfigReader& /*config*/, const Name
 }
 
 void arrange_kimi_linear(FileLayout& layout, const ConfigReader& /*config*/, const NamedTensors& present) {
-  layout.rename(std::to_array<Renaming>({{".experts.gate_proj", ".experts.w1"},
-                                         {".experts.up_proj", ".experts.w3"},
-                                         {".experts.down_proj", ".experts.w2"}}));
+  layout.rename({{".experts.gate_proj", ".experts.w1"},
+                 {".experts.up_proj", ".experts.w3"},
+                 {".experts.down_proj", ".experts.w2"}});
   if (any_name_has(present, ".block_sparse_moe.up_proj")) layout.rename(".mlp.", ".block_sparse_moe.");
   layout.change({"conv1d."}, as_conv1d);
   layout.change({".A_log"}, reshape_to({1, 1, -1, 1}));
@@ -75,14 +98,14 @@ void arrange_arwkv7(FileLayout& layout, const ConfigReader& config, const NamedT
   layout.change({".x_", ".k_k", ".k_a", ".lora.2.bias"}, reshape_to({1, 1, -1}));
   layout.change({".r_k"}, reshape_to({-1, config.size("head_size", 64)}));
   layout.change({".lora.0.weight", ".lora.2.weight"}, transpose_matrix);
-  layout.rename(std::to_array<Renaming>({{"_lora.lora.2.bias", "0"},
-                                         {"_lora.lora.0.weight", "1"},
-                                         {"_lora.lora.2.weight", "2"},
-                                         {".r_proj.", ".receptance."},
-                                         {".k_proj.", ".key."},
-                                         {".v_proj.", ".value."},
-                                         {".o_proj.", ".output."},
-                                         {".g_norm.", ".ln_x."}}));
+  layout.rename({{"_lora.lora.2.bias", "0"},
+                 {"_lora.lora.0.weight", "1"},
+                 {"_lora.lora.2.weight", "2"},
+                 {".r_proj.", ".receptance."},
+                 {".k_proj.", ".key."},
+                 {".v_proj.", ".value."},
+                 {".o_proj.", ".output."},
+                 {".g_norm.", ".ln_x."}});
   layout.ignored.emplace_back(".time_mixer.x_g");
   for (const int factor : {0, 1, 2}) layout.ignored.push_back(fmt::format("layers.0.self_attn.time_mixer.v{}", factor));
 }
@@ -96,7 +119,7 @@ constexpr std::array kArrangements = {
     Arrangement{"gpt2", arrange_gpt2},
     Arrangement{"kimi_linear", arrange_kimi_linear},
     Arrangement{"qwen3_5_text", arrange_qwen3_5},
-    Arrangement{"qwen3_5", arrange_qwen3_5},
+    Arrangement{"qwen3_5_moe_text", arrange_qwen3_5},
     Arrangement{"rwkv7", arrange_rwkv7},
     Arrangement{"rwkv_hybrid", arrange_arwkv7},
 };
@@ -107,9 +130,12 @@ FileLayout hugging_face_layout(const Architecture& architecture, const NamedTens
   const Json json = architecture.config();
   const ConfigReader config(json);
   FileLayout layout = FileLayout::of(architecture);
+  require_listable_experts(layout);
+  const bool fused = any_name_has(present, ".experts.gate_up_proj");
+  if (fused) fuse_experts(layout);
   const auto* special = std::ranges::find(kArrangements, config.text("model_type"), &Arrangement::model_type);
   if (special != kArrangements.end()) special->arrange(layout, config, present);
-  layout.divide({".experts."}, separate_experts);
+  if (!fused) layout.divide({".experts."}, separate_experts);
   layout.ignored.emplace_back(".rotary_emb.inv_freq");
   return layout;
 }

@@ -1,6 +1,5 @@
 #include "models/llama2c_model.h"
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "formats/llama2c.h"
@@ -10,7 +9,7 @@
 namespace treadle {
 namespace {
 
-constexpr auto kLlama2cNames = std::to_array<FileLayout::Renaming>({
+constexpr std::initializer_list<FileLayout::Renaming> kLlama2cNames = {
     {"embed_tokens", "tok_embeddings"},
     {"input_layernorm", "attention_norm"},
     {"self_attn.q_proj", "attention.wq"},
@@ -22,7 +21,7 @@ constexpr auto kLlama2cNames = std::to_array<FileLayout::Renaming>({
     {"mlp.down_proj", "feed_forward.w2"},
     {"mlp.up_proj", "feed_forward.w3"},
     {"lm_head", "output"},
-});
+};
 
 FileLayout layout_for(const Architecture& architecture, const Llama2cHeader& header) {
   FileLayout layout = FileLayout::of(architecture);
@@ -37,7 +36,9 @@ Llama2cHeader header_for(const Architecture& architecture) {
     require(condition, "llama2.c's format cannot hold a model with {}; export to a folder instead", what);
   };
   const auto* llama = dynamic_cast<const Llama*>(&architecture);
-  needs(llama != nullptr, "this architecture");
+  require(llama != nullptr,
+          "llama2.c's format holds only Llama models with SiLU, and this is {}; export to a folder instead",
+          architecture.summary());
   const LlamaConfig& config = llama->settings();
   const SelfAttentionConfig& attention = config.attention;
   const auto* scaling = std::get_if<LinearScaling>(&config.rope.scaling);

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/random.h"
+#include "formats/gguf.h"
+#include "models/gguf_model.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
 
@@ -15,6 +17,10 @@ struct Format {
   Path (*tokenizer_path)(const Path&);
 };
 
+Path refuse_gguf_tokenizer(const Path& file) {
+  fail("{} is a GGUF file, and reading their tokenizers is not implemented", file.string());
+}
+
 Format format_of(const Path& path) {
   if (is_directory(path)) return {load_hugging_face, [](const Path& folder) { return folder; }};
   const std::string name = path.string();
@@ -22,8 +28,7 @@ Format format_of(const Path& path) {
   require(exists(path), "there is no model at {}{}", name,
           like_hub_name ? "; Hub names are not supported, so download the folder and give its path" : "");
   const MappedFile file(path);
-  require(!file.text().starts_with("GGUF"), "{} is a GGUF file, which is not supported; use a Hugging Face folder",
-          name);
+  if (file.text().starts_with(kGgufMagic) || path.extension() == ".gguf") return {load_gguf, refuse_gguf_tokenizer};
   require(!file.text().starts_with("PK\3\4") && path.extension() != ".pth" && path.extension() != ".pt",
           "{} is a PyTorch archive, which is not supported; use a folder with safetensors", name);
   require(path.extension() != ".safetensors" && path.extension() != ".json",
@@ -44,6 +49,10 @@ std::shared_ptr<const Tokenizer> load_fitting_tokenizer(const Path& path, const 
 const Tokenizer& Model::require_tokenizer() const {
   require(tokenizer != nullptr, "{}; give a tokenizer with --tokenizer", tokenizer_problem);
   return *tokenizer;
+}
+
+void add_end_token(std::vector<Token>& tokens, Token token) {
+  if (token >= 0 && std::ranges::count(tokens, token) == 0) tokens.push_back(token);
 }
 
 Model load_model(const Path& path, const std::optional<Path>& tokenizer) {

@@ -21,7 +21,10 @@ struct Model {
   const Tokenizer& require_tokenizer() const;
 };
 
-// `path` is a Hugging Face folder, which a run folder is too, or a llama2.c .bin file. The weights stay mapped.
+// Unless it is negative or there already.
+void add_end_token(std::vector<Token>& tokens, Token token);
+
+// `path` is a Hugging Face folder, which a run folder is too, a GGUF file or a llama2.c .bin. The weights stay mapped.
 // `tokenizer` replaces the model's own, and unlike that one it has to work.
 Model load_model(const Path& path, const std::optional<Path>& tokenizer = {});
 

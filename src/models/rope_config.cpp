@@ -1,6 +1,7 @@
 #include "models/rope_config.h"
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "core/error.h"
 
@@ -14,6 +15,19 @@ double yarn_magnitude(const ConfigReader& rope, double factor) {
   return rope.number(
       "attention_factor",
       has_ratio ? magnitude(rope.number("mscale")) / magnitude(rope.number("mscale_all_dim")) : magnitude(1));
+}
+
+// LongRoPE changes its factors when a sequence passes the original context, unless its two lists are the same.
+ListedScaling read_listed_scaling(const ConfigReader& rope) {
+  const Json factors = rope.json().value("short_factor", Json());
+  require(factors.is_array() && factors == rope.json().value("long_factor", Json()),
+          "rope_type \"longrope\" is implemented only with one list as both short_factor and long_factor");
+  ListedScaling scaling;
+  for (const Json& factor : factors) {
+    require(factor.is_number() && factor >= 1e-20 && factor <= 1e20, "RoPE's factors must be from 1e-20 to 1e20");
+    scaling.factors.push_back(factor.get<double>());
+  }
+  return scaling;
 }
 
 }  // namespace
@@ -46,8 +60,14 @@ RopeConfig read_rope_config(const ConfigReader& config, int64_t context_length) 
     result.scaling = YarnScaling{factor, original, rope->number("beta_slow", 1), rope->number("beta_fast", 32),
                                  rope->flag("truncate", true)};
     result.magnitude = yarn_magnitude(*rope, factor);
+  } else if (type == "longrope") {
+    result.scaling = read_listed_scaling(*rope);
+    const double factor = std::max(1.0, rope->number("factor", context_length / original));
+    require(original > 1, "LongRoPE needs an {} above 1", kOriginalKey);
+    result.magnitude = rope->number("attention_factor", std::sqrt(1 + std::log(factor) / std::log(original)));
   } else {
-    require(type == "default", "rope_type \"{}\" is not implemented; default, linear, llama3 and yarn are", type);
+    require(type == "default", "rope_type \"{}\" is not implemented; default, linear, llama3, yarn and longrope are",
+            type);
   }
   return result;
 }

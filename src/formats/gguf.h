@@ -1,0 +1,30 @@
+// The GGUF format, versions 2 and 3: typed metadata, a table of tensors, then their bytes at aligned offsets.
+#pragma once
+
+#include "core/json.h"
+#include "formats/named_tensors.h"
+
+namespace treadle {
+
+inline constexpr std::string_view kGgufMagic = "GGUF";
+
+class Gguf {
+ public:
+  // Checks the whole header against the file's size. Tensors other than F32, BF16 and F16 are refused.
+  explicit Gguf(const Path& path);
+
+  // An object of the metadata whose keys start with `prefix`, keyed by the rest. Only these values are decoded, so a
+  // vocabulary costs nothing until it is asked for.
+  Json metadata(std::string_view prefix) const;
+  // With row-major shapes, which the file lists in reverse. They keep the file mapped.
+  const NamedTensors& tensors() const { return tensors_; }
+
+ private:
+  void parse();
+
+  std::shared_ptr<const MappedFile> file_;
+  std::map<std::string_view, std::string_view> encoded_values_;  // Each starts with its type.
+  NamedTensors tensors_;
+};
+
+}  // namespace treadle
