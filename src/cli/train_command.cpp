@@ -72,6 +72,10 @@ class TrainCommand final : public Command {
     Settings& settings = request.settings;
     require(!settings.data.paths.empty(), "give the text to train on with --data");
     settings.data.run_folder = output_.value_or("");
+    // At SGD's learning rates the usual decay would take a hundredth off every weight at every step.
+    if (settings.optimizer.kind == OptimizerKind::kSgd && !invocation.flags.given("--weight-decay")) {
+      settings.optimizer.weight_decay = 0;
+    }
     settings.seed = invocation.seed.value_or(0);
     settings.precision = invocation.backend().precision();
     if (settings.seq_len == 0) settings.seq_len = invocation.context_length.value_or(0);

@@ -20,7 +20,8 @@ void TrainingFlags::declare(Flags& flags) {
   flags.real("--lr", settings_.schedule.peak, {1e-30, 1e30}, "The highest learning rate");
   flags.choice("--schedule", decay_, "wsd, linear, cosine or constant. Default: wsd");
   flags.integer("--warmup-steps", settings_.schedule.warmup_steps, kNotNegative, "Default: 2% of the run");
-  flags.real("--weight-decay", settings_.optimizer.weight_decay, {0, 100}, "Of matrices and embeddings. Default: 0.1");
+  flags.real("--weight-decay", settings_.optimizer.weight_decay, {0, 100},
+             "Of matrices and embeddings. Default: 0.1, or 0 with SGD");
   flags.real("--momentum", settings_.optimizer.momentum, kBeta, "Of Muon and SGD. Default: 0.8 to 0.95, and 0.9");
   flags.real("--beta1", settings_.optimizer.beta1, kBeta, "Of AdamW's mean. Default: 0.9");
   flags.real("--beta2", settings_.optimizer.beta2, kBeta, "Of AdamW's variance. Default: 0.95");

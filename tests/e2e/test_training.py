@@ -27,6 +27,7 @@ def test_fifty_steps_follow_pytorch(
     treadle.run(
         *("train", "-m", start, "--data", tmp_path / "shard.bin", "-o", run, "--no-shuffle", "--precision", "f32"),
         *("--steps", steps, "--batch-size", batch, "--seq-len", length, "--optimizer", optimizer, "--lr", rate),
+        *("--weight-decay", 0.1),
     )
 
     model = open_model(start)
