@@ -39,7 +39,8 @@ Bindings with_normal_matrices(const Scope& scope, double deviation) {
     if (deviation > 0 && asked.shape.size() > 1) asked.treatment.start = start_normal(deviation);
     return scope.parameter(asked.name, asked.shape, asked.role, asked.treatment);
   };
-  return {parameter, std::bind_front(&Scope::cache, &scope), std::bind_front(&Scope::state, &scope)};
+  return {parameter, std::bind_front(&Scope::cache, &scope), std::bind_front(&Scope::state, &scope),
+          [&scope](const std::string& name, const Router& router) { return (scope / name).balance(router); }};
 }
 
 }  // namespace

@@ -100,6 +100,8 @@ void read_qwen3_moe(const ConfigReader& config, DecoderConfig& decoder) {
                      .hidden_width = config.size("moe_intermediate_size", 768, ConfigReader::kLargestSize / count),
                      .renormalise = config.flag("norm_topk_prob", false),
                      .activation = decoder.activation};
+  const bool unbalanced = config.json().value("router_aux_loss_coef", Json()) == 0;
+  decoder.experts.balancing_loss = unbalanced ? 0 : config.number("router_aux_loss_coef", 0.001);
   require(decoder.experts.chosen <= count, "num_experts_per_tok {} is more than num_experts {}", decoder.experts.chosen,
           count);
   const int64_t step = config.size("decoder_sparse_step", 1);

@@ -4,11 +4,27 @@
 #include "models/family.h"
 #include "models/gpt2.h"
 #include "models/llama.h"
-#include "models/llama_sizes.h"
+#include "models/proportions.h"
 #include "models/window_mlp.h"
 
 namespace treadle {
 namespace {
+
+// `mlps` is how many MLPs' worth of parameters a layer has.
+LlamaConfig transformer_sizes(const SizeRequest& size, Tying tying = Tying::kWhereLarge, int64_t mlps = 1,
+                              int64_t position_rows = 0) {
+  const auto head_dim = [](int64_t width) { return width < 256 ? 32 : 64; };
+  const auto layer = [=](int64_t width) { return width * (4 * width + 3 * mlps * usual_gated_width(width) + 2); };
+  const auto [width, layers, tied_head] = proportions_for(size, {head_dim, layer, tying, position_rows});
+  const int64_t heads = width / head_dim(width);
+  return {.vocab_size = size.vocab_size,
+          .width = width,
+          .hidden_width = usual_gated_width(width),
+          .layers = layers,
+          .context_length = size.context_length,
+          .attention = {.heads = heads, .kv_heads = heads},
+          .tied_head = tied_head};
+}
 
 // A plain Llama's keys under another type, with the head size spelled out, since its default differs among them.
 Json sized_decoder(std::string_view model_type, const LlamaConfig& sizes, const Json& own_keys) {
@@ -19,21 +35,21 @@ Json sized_decoder(std::string_view model_type, const LlamaConfig& sizes, const 
   return json;
 }
 
-Json sized_llama(const SizeRequest& size) { return plain_llama_config(llama_for_size(size)); }
+Json sized_llama(const SizeRequest& size) { return plain_llama_config(transformer_sizes(size)); }
 
 Json sized_qwen2(const SizeRequest& size) {
-  return sized_decoder("qwen2", llama_for_size(size), {{"rms_norm_eps", 1e-6}});
+  return sized_decoder("qwen2", transformer_sizes(size), {{"rms_norm_eps", 1e-6}});
 }
 
 Json sized_qwen3(const SizeRequest& size) {
-  return sized_decoder("qwen3", llama_for_size(size), {{"rms_norm_eps", 1e-6}});
+  return sized_decoder("qwen3", transformer_sizes(size), {{"rms_norm_eps", 1e-6}});
 }
 
 // The chosen experts together are as wide as a dense MLP.
 Json sized_qwen3_moe(const SizeRequest& size) {
   constexpr int64_t kExperts = 8;
   constexpr int64_t kChosen = 2;
-  const LlamaConfig sizes = llama_for_size(size, {.mlps = kExperts / kChosen});
+  const LlamaConfig sizes = transformer_sizes(size, Tying::kWhereLarge, kExperts / kChosen);
   return sized_decoder("qwen3_moe", sizes,
                        {{"rms_norm_eps", 1e-6},
                         {"num_experts", kExperts},
@@ -43,7 +59,7 @@ Json sized_qwen3_moe(const SizeRequest& size) {
 }
 
 Json sized_gemma2(const SizeRequest& size) {
-  const LlamaConfig sizes = llama_for_size(size, {.always_tied = true});
+  const LlamaConfig sizes = transformer_sizes(size, Tying::kAlways);
   return sized_decoder("gemma2", sizes,
                        {{"rms_norm_eps", 1e-6},
                         {"hidden_act", "gelu_pytorch_tanh"},
@@ -57,7 +73,7 @@ Json sized_gemma2(const SizeRequest& size) {
 
 // In these two, an MLP with no gate and 4 times the width has as many parameters as the gated one with 8/3.
 Json sized_own_transformer(const SizeRequest& size) {
-  const LlamaConfig sizes = llama_for_size(size);
+  const LlamaConfig sizes = transformer_sizes(size);
   return sized_decoder("treadle_transformer", sizes,
                        {{"intermediate_size", 4 * sizes.width},
                         {"hidden_act", "relu2"},
@@ -69,7 +85,7 @@ Json sized_own_transformer(const SizeRequest& size) {
 }
 
 Json sized_gpt2(const SizeRequest& size) {
-  const LlamaConfig sizes = llama_for_size(size, {.position_rows = size.context_length, .always_tied = true});
+  const LlamaConfig sizes = transformer_sizes(size, Tying::kAlways, 1, size.context_length);
   return {{"model_type", "gpt2"},
           {"vocab_size", sizes.vocab_size},
           {"n_positions", sizes.context_length},
