@@ -1,6 +1,7 @@
 """Small random models, made and run by transformers."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def make_model(folder: Path, seed: int = 0, shard: str = "1GB", **changes: Any) 
     torch.manual_seed(seed)
     model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder))
     for name, parameter in model.named_parameters():
-        torch.nn.init.normal_(parameter, mean=1 if "norm" in name else 0, std=0.2)
+        torch.nn.init.normal_(parameter, mean=1 if re.search(r"(norm|ln_.)\.weight", name) else 0, std=0.2)
     model.save_pretrained(folder, max_shard_size=shard)
     (folder / "config.json").write_text(text)
 
@@ -48,7 +49,11 @@ def make_model(folder: Path, seed: int = 0, shard: str = "1GB", **changes: Any) 
 
 def open_model(folder: Path) -> Any:
     model, report = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+        folder,
+        dtype=torch.float32,
+        attn_implementation="eager",
+        experts_implementation="eager",
+        output_loading_info=True,
     )
     assert not any(report.values()), report
     return model

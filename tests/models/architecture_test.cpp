@@ -44,7 +44,21 @@ TEST(Architecture, RefusesByNameWhatIsImpossibleOrNotImplemented) {
       {R"("hidden_size": 16777216, "intermediate_size": 16777216)", "trillion"},
       {R"("rms_norm_eps": -1)", "rms_norm_eps"},
       {R"("mlp_bias": "no")", "mlp_bias"},
-      {R"("hidden_act": "gelu")", "hidden_act"},
+      {R"("hidden_act": "mish")", "hidden_act \"mish\""},
+      {R"("norm_type": "layer_norm")", "treadle_transformer"},
+      {R"("model_type": "treadle_transformer", "norm_type": "batch")", "norm_type"},
+      {R"("model_type": "qwen2", "layer_types": ["full_attention"])", "layer_types has 1"},
+      {R"("model_type": "qwen2", "layer_types": ["full_attention", "linear_attention"])", "linear_attention"},
+      {R"("model_type": "qwen3", "layer_types": ["full_attention", "sliding_attention"])", "use_sliding_window"},
+      {R"("model_type": "qwen3_moe", "num_experts": 4)", "num_experts_per_tok 8"},
+      {R"("model_type": "qwen3_moe", "mlp_only_layers": 1)", "mlp_only_layers"},
+      {R"("model_type": "gemma2", "use_bidirectional_attention": true)", "use_bidirectional_attention"},
+      {R"("model_type": "gemma2", "final_logit_softcapping": 0)", "final_logit_softcapping"},
+      {R"("model_type": "gpt2", "add_cross_attention": true)", "add_cross_attention"},
+      {R"("model_type": "gpt2", "hidden_size": 25)", "n_head"},
+      {R"("model_type": "treadle_mlp", "context": 3, "embedding_size": 5)", "hidden_sizes is missing"},
+      {R"("model_type": "treadle_mlp", "context": 3, "embedding_size": 5, "hidden_sizes": [7, 0])", "hidden_sizes"},
+      {R"("model_type": "treadle_mlp", "context": 3, "embedding_size": 5, "hidden_sizes": [], "loss": "l1")", "loss"},
       {R"("sliding_window": 16)", "sliding_window"},
       {R"("model_type": "mistral", "attention_bias": true)", "attention_bias"},
       {R"("quantization_config": {"bits": 4})", "quantization_config"},
@@ -70,6 +84,15 @@ TEST(ConfigForSize, ComesNearAnySize) {
   for (const int64_t vocab_size : {257, 4096, 50257}) {
     for (int64_t size = 500 * vocab_size; size < 10'000'000'000; size = size * 17 / 10) {
       const Json config = config_for_size("llama", {size, vocab_size, 256});
+      EXPECT_NEAR(make_architecture(config, "the size")->parameter_count(), size, 0.15 * size) << config;
+    }
+  }
+}
+
+TEST(ConfigForSize, ComesNearForEveryTransformerAndTheMlp) {
+  for (const char* name : {"qwen2", "qwen3", "qwen3_moe", "gemma2", "gpt2", "transformer", "mlp"}) {
+    for (const int64_t size : {500'000, 10'000'000, 1'000'000'000}) {
+      const Json config = config_for_size(name, {size, 1000, 256});
       EXPECT_NEAR(make_architecture(config, "the size")->parameter_count(), size, 0.15 * size) << config;
     }
   }
