@@ -22,7 +22,32 @@ def llama(width: int, hidden_width: int, layers: int, heads: int) -> dict[str, o
     }
 
 
-WORKLOADS = {"stories15m": llama(288, 768, 6, 6), "stories110m": llama(768, 2048, 12, 12)}
+KDA60M = llama(512, 1536, 8, 4) | {
+    "model_type": "kimi_linear",
+    "vocab_size": 16384,
+    "tie_word_embeddings": False,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+    "num_key_value_heads": 4,
+    "kv_lora_rank": 256,
+    "qk_nope_head_dim": 128,
+    "qk_rope_head_dim": 64,
+    "v_head_dim": 128,
+    "first_k_dense_replace": 1,
+    "num_experts": 8,
+    "num_experts_per_token": 2,
+    "num_shared_experts": 1,
+    "moe_intermediate_size": 256,
+    "linear_attn_config": {
+        "num_heads": 4,
+        "head_dim": 128,
+        "short_conv_kernel_size": 4,
+        "kda_layers": [1, 2, 3, 5, 6, 7],
+        "full_attn_layers": [4, 8],
+    },
+}
+WORKLOADS = {"stories15m": llama(288, 768, 6, 6), "stories110m": llama(768, 2048, 12, 12), "kda60m": KDA60M}
 TORCH_MODES = ["f32", "f32-compiled", "bf16", "bf16-compiled"]
 # PyTorch frees large tensors all the time. These make glibc keep that memory, in huge pages, which speeds it up a lot.
 TORCH_ENVIRONMENT = {
