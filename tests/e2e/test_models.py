@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
 LLAMA3 = YARN | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-ODD = {"hidden_size": 42, "intermediate_size": 53, "num_attention_heads": 3, "num_hidden_layers": 3}
+ODD: dict[str, Any] = {"hidden_size": 42, "intermediate_size": 53, "num_attention_heads": 3, "num_hidden_layers": 3}
 SLIDING = {
     "use_sliding_window": True,
     "sliding_window": 9,
@@ -25,7 +25,12 @@ SLIDING = {
 }
 MOE = ODD | {"model_type": "qwen3_moe", "num_experts": 5, "num_experts_per_tok": 3, "moe_intermediate_size": 11}
 GEMMA = ODD | {"model_type": "gemma2", "sliding_window": 9, "pad_token_id": None}
-GPT2 = {"model_type": "gpt2", "hidden_size": 39, "num_attention_heads": 3, "max_position_embeddings": 90}
+GPT2: dict[str, Any] = {
+    "model_type": "gpt2",
+    "hidden_size": 39,
+    "num_attention_heads": 3,
+    "max_position_embeddings": 90,
+}
 VARIANTS: dict[str, dict[str, Any]] = {
     "linear": {"rope_theta": 500.0, "rope_scaling": {"type": "linear", "factor": 3.0}},
     "llama3": {"rope_scaling": LLAMA3},
