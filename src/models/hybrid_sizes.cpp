@@ -17,11 +17,12 @@ struct HybridProportions : Proportions {
 
 int64_t delta_head_dim(int64_t width) { return width < 64 ? 16 : width < 256 ? 32 : width < 1024 ? 64 : 128; }
 
-HybridProportions hybrid_proportions(const SizeRequest& request) {
+HybridProportions hybrid_proportions(const SizeRequest& request, Tying tying) {
   // About 5 squares of the width mix tokens, and 8 are the MLP.
-  const Proportions found = proportions_for(
-      request,
-      {.head_dim = delta_head_dim, .layer = [](int64_t width) { return 13 * width * width; }, .fewest_layers = 2});
+  const Proportions found = proportions_for(request, {.head_dim = delta_head_dim,
+                                                      .layer = [](int64_t width) { return 13 * width * width; },
+                                                      .tying = tying,
+                                                      .fewest_layers = 2});
   return {found, delta_head_dim(found.width)};
 }
 
@@ -45,7 +46,7 @@ Json with_common_keys(Json config, const HybridProportions& shape, const SizeReq
 }  // namespace
 
 Json kimi_linear_for_size(const SizeRequest& request) {
-  const HybridProportions shape = hybrid_proportions(request);
+  const HybridProportions shape = hybrid_proportions(request, Tying::kNever);
   Json linear = {{"num_heads", shape.heads()},
                  {"head_dim", shape.head_dim},
                  {"short_conv_kernel_size", 4},
@@ -68,7 +69,7 @@ Json kimi_linear_for_size(const SizeRequest& request) {
 }
 
 Json qwen35_for_size(const SizeRequest& request) {
-  const HybridProportions shape = hybrid_proportions(request);
+  const HybridProportions shape = hybrid_proportions(request, Tying::kWhereLarge);
   Json types = Json::array();
   for (int64_t number = 1; number <= shape.layers; ++number) {
     types.push_back(shape.attends(number) ? "full_attention" : "linear_attention");

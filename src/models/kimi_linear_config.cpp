@@ -107,6 +107,7 @@ Json completed_kimi_json(const ConfigReader& config) {
 
 HybridConfig read_kimi_linear(const ConfigReader& config) {
   config.refuse("attn_res_block_size");
+  config.refuse("tie_word_embeddings", "false");  // transformers would load it with a random head.
   HybridConfig result = read_hybrid_basics(config, 1e-5);
   result.json = std::make_shared<Json>(completed_kimi_json(config));
   result.context_length = config.size(spelling(config, "model_max_length", "max_position_embeddings"), 1 << 20);

@@ -16,7 +16,7 @@ Json flat_text_json(const ConfigReader& config) {
   Json json = config.object("text_config").value_or(config).json();
   json["model_type"] = is_sparse_qwen(config) ? "qwen3_5_moe_text" : "qwen3_5_text";
   json["architectures"] = Json::array({is_sparse_qwen(config) ? "Qwen3_5MoeForCausalLM" : "Qwen3_5ForCausalLM"});
-  json.emplace("tie_word_embeddings", config.flag("tie_word_embeddings", false));
+  if (config.has("tie_word_embeddings")) json["tie_word_embeddings"] = config.flag("tie_word_embeddings", false);
   return json;
 }
 
@@ -63,8 +63,11 @@ ExpertsConfig read_qwen_experts(const ConfigReader& config) {
   const int64_t count = config.size("num_experts", 256, kMostParts);
   const int64_t chosen = config.size("num_experts_per_tok", 8);
   require(chosen <= count, "num_experts_per_tok is {}, but num_experts is only {}", chosen, count);
-  return {
-      .count = count, .chosen = chosen, .hidden_width = read_part_size(config, "moe_intermediate_size", 512, count)};
+  const bool unbalanced = config.json().value("router_aux_loss_coef", Json()) == 0;
+  return {.count = count,
+          .chosen = chosen,
+          .hidden_width = read_part_size(config, "moe_intermediate_size", 512, count),
+          .balancing_loss = unbalanced ? 0 : static_cast<float>(config.number("router_aux_loss_coef", 0.001))};
 }
 
 HybridConfig read_qwen35(const Json& json) {

@@ -17,6 +17,7 @@ Config = dict[str, Any]
 
 # A head's norm magnifies the rounding of small outputs, in transformers too.
 TOLERANCE = 5e-4
+EAGER = {"attn_implementation": "eager", "experts_implementation": "eager"}  # These take odd sizes.
 BASICS: Config = {
     "vocab_size": 257,
     "hidden_size": 22,
@@ -63,7 +64,7 @@ def with_kda(**changes: Any) -> Config:
 VARIANTS: dict[str, Config] = {
     "kimi": KIMI,
     "kimi_one_head_one_tap": with_kda(num_heads=1, short_conv_kernel_size=1, kda_layers=[1, 2], full_attn_layers=[])
-    | {"first_k_dense_replace": 2, "tie_word_embeddings": True},
+    | {"first_k_dense_replace": 2},
     "kimi_only_attention": with_kda(kda_layers=[], full_attn_layers=[2, 1])
     | {"q_lora_rank": 6, "attention_bias": True, "first_k_dense_replace": 0, "num_shared_experts": 2},
     "kimi_other_spelling": {key: value for key, value in KIMI.items() if key != "linear_attn_config"}
@@ -91,7 +92,7 @@ def save_random_model(folder: Path, config: Config, maker: Any = AutoModelForCau
     require_oracle(config["model_type"])
     write_config(folder, config)
     torch.manual_seed(0)
-    model = maker.from_config(AutoConfig.from_pretrained(folder), attn_implementation="eager")
+    model = maker.from_config(AutoConfig.from_pretrained(folder), **EAGER)
     for name, tensor in model.state_dict().items():
         torch.nn.init.normal_(tensor, mean=1 if "norm" in name else 0, std=0.2)
     model.save_pretrained(folder)
@@ -106,7 +107,7 @@ def assert_logits_match(treadle: Treadle, folder: Path, model: Any, *flags: obje
 
 def assert_transformers_agrees(treadle: Treadle, folder: Path) -> None:
     require_oracle(json.loads((folder / "config.json").read_text())["model_type"])
-    model, report = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager", output_loading_info=True)
+    model, report = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True, **EAGER)
     assert not any(report.values()), report
     assert_logits_match(treadle, folder, model)
 
@@ -137,7 +138,7 @@ def test_logits_and_gradients_are_those_of_transformers(treadle: Treadle, tmp_pa
             assert (found[f"grad.{key}"] - expected).abs().max() <= TOLERANCE * expected.abs().max(), key
 
 
-@pytest.mark.parametrize("text", [QWEN | {"tie_word_embeddings": True}, QWEN_MOE], ids=["dense", "moe"])
+@pytest.mark.parametrize("text", [QWEN, QWEN_MOE], ids=["dense", "moe"])
 def test_the_text_part_of_a_multimodal_checkpoint_runs_and_exports(
     treadle: Treadle, tmp_path: Path, text: Config
 ) -> None:
@@ -146,7 +147,7 @@ def test_the_text_part_of_a_multimodal_checkpoint_runs_and_exports(
         "model_type": text["model_type"].removesuffix("_text"),
         "text_config": text,
         "vision_config": vision | {"patch_size": 2, "num_position_embeddings": 4},
-        "tie_word_embeddings": text.get("tie_word_embeddings", False),
+        "tie_word_embeddings": text is QWEN,
     }
     model = save_random_model(tmp_path / "model", config, AutoModelForImageTextToText)
     assert_logits_match(treadle, tmp_path / "model", model)
@@ -176,6 +177,7 @@ REFUSALS: list[tuple[Config, str]] = [
     (with_kda(kda_layers="all"), "kda_layers"),
     (with_kda(gate_lower_bound=-5), "gate_lower_bound"),
     (KIMI | {"layer_types": ["full_attention"] * 2}, "layer_types disagrees"),
+    (KIMI | {"tie_word_embeddings": True}, "tie_word_embeddings"),
     (KIMI | {"mla_use_nope": False}, "mla_use_nope"),
     (KIMI | {"num_key_value_heads": 1}, "num_key_value_heads"),
     (KIMI | {"num_expert_group": 5}, "num_expert_group"),
@@ -190,6 +192,8 @@ REFUSALS: list[tuple[Config, str]] = [
 
 
 @pytest.mark.parametrize(("config", "cause"), REFUSALS, ids=[cause for _, cause in REFUSALS])
-def test_a_bad_configuration_is_refused_by_name(treadle: Treadle, tmp_path: Path, config: Config, cause: str) -> None:
-    write_config(tmp_path, config)
-    assert cause in treadle.error("inspect", "-m", tmp_path).replace(str(tmp_path), "")
+def test_a_bad_configuration_is_refused_by_name(
+    treadle: Treadle, tales: Path, tmp_path: Path, config: Config, cause: str
+) -> None:
+    flags = ("--config", write_config(tmp_path, config), "--tokenizer", "bytes", "--steps", 1)
+    assert cause in treadle.error("train", "--data", tales, "-o", tmp_path / "run", *flags)
