@@ -54,7 +54,7 @@ QWEN: Config = BASICS | {
     "linear_conv_kernel_dim": 6,
 }
 QWEN_MOE = QWEN | {"model_type": "qwen3_5_moe_text", "num_experts_per_tok": 2, "shared_expert_intermediate_size": 13}
-YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32, "partial_rotary_factor": 0.4}
+YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
 
 
 def with_kda(**changes: Any) -> Config:
@@ -71,7 +71,8 @@ VARIANTS: dict[str, Config] = {
     | {"linear_num_heads": 2, "linear_head_dim": 6, "linear_conv_kernel_dim": 5, "norm_topk_prob": False}
     | {"layer_types": ["full_attention", "linear_attention"], "mlp_layer_types": ["sparse", "dense"]},
     "qwen": QWEN,
-    "qwen_yarn": QWEN | {"rope_parameters": YARN, "attention_bias": True, "tie_word_embeddings": True},
+    "qwen_yarn": QWEN | {"rope_parameters": YARN, "partial_rotary_factor": 0.4, "attention_bias": True},
+    "qwen_tied": QWEN | {"rope_parameters": {"rope_theta": 300.0}, "tie_word_embeddings": True},
     "qwen_moe": QWEN_MOE,
 }
 
