@@ -9,18 +9,6 @@
 #include "generate/session.h"
 
 namespace treadle {
-namespace {
-
-// Those that a pass reads whole. Of an embedding that is not also the head it reads only a few rows.
-int64_t weights_read(const Architecture& architecture) {
-  int64_t count = architecture.parameter_count();
-  for (const Parameter& parameter : architecture.parameters()) {
-    if (parameter.role == Role::kHead) count -= f32(parameter.shape).size();  // The embedding is as large.
-  }
-  return count;
-}
-
-}  // namespace
 
 void InferenceBench::declare(Flags& flags) {
   constexpr int64_t kMostTokens = 1 << 24;
@@ -78,8 +66,12 @@ void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits
   if (generated_tokens_ > 0) {
     const double step_seconds = median(decode_seconds) / generated_tokens_;
     const double cached_tokens = sequences_ * (prompt_tokens_ + generated_tokens_ / 2.0);
-    const double step_bytes = weights_read(architecture) * packed_weight_bytes(backend) +
-                              cached_tokens * architecture.cache_bytes_per_token();
+    const Outline outline(architecture);
+    const double weights_read =
+        architecture.parameter_count() - outline.looked_up_weights - outline.idle_weights(sequences_);
+    const double step_bytes = weights_read * packed_weight_bytes(backend) +
+                              cached_tokens * architecture.cache_bytes_per_token() +
+                              sequences_ * architecture.state_bytes();
     results.add("decode_tokens_per_second", sequences_ / step_seconds);
     add_share(results, "decode_share", step_bytes / step_seconds, limits.bytes_per_second, "memory bandwidth");
   }

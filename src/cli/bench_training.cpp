@@ -4,6 +4,7 @@
 
 #include "core/machine.h"
 #include "core/stopwatch.h"
+#include "generate/outline.h"
 
 namespace treadle {
 
@@ -21,6 +22,7 @@ void TrainingBench::run(Invocation& invocation, const Model& model, const Device
                         Results& results) const {
   constexpr double kLearningRate = 3e-4;
   const Architecture& architecture = *model.architecture;
+  Outline(architecture).require_positions(seq_len_);
   const int64_t tokens = batch_size_ * seq_len_;
   const OptimizerKind optimizer = optimizer_.value_or(OptimizerKind::kAdamW);
   Trainer trainer(invocation.backend(), architecture, {tokens, {optimizer}, recompute_});

@@ -41,12 +41,18 @@ class EvalCommand final : public Command {
     if (original && !share_vocabulary(model, *original)) {
       fail("{} and {} have different vocabularies", model_.path->string(), against_->string());
     }
+    int64_t wanted = kDefaultWindow;
+    if (original) {
+      const Outline outline(*original->architecture);
+      outline.require_positions(invocation.context_length.value_or(0));
+      wanted = std::min(wanted, outline.learned_positions.value_or(wanted));
+    }
     Backend& backend = invocation.backend();
     const Sources sources = find_sources(data_);
     for (const SkippedFile& file : sources.skipped)
       remark(fmt::format("skipped: {} {}", file.path.string(), file.reason));
     const Corpus corpus(sources, tokenizer, std::filesystem::temp_directory_path(), {invocation.threads()});
-    const int64_t window = std::min(corpus.size(), choose_context(invocation, *model.architecture, kDefaultWindow));
+    const int64_t window = std::min(corpus.size(), choose_context(invocation, *model.architecture, wanted));
 
     Scorer scorer(backend, *model.architecture, bind_weights(model.weights));
     const Evaluation found = evaluate(scorer, corpus, tokenizer, windows_for(window, "scoring"));

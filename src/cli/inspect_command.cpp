@@ -1,11 +1,13 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 #include "cli/output.h"
 #include "cli/shared_flags.h"
 #include "core/units.h"
 #include "generate/budget.h"
+#include "generate/outline.h"
 
 namespace treadle {
 namespace {
@@ -32,22 +34,27 @@ class InspectCommand final : public Command {
     const Backend& backend = invocation.backend();
     const int64_t context = choose_context(invocation, architecture, architecture.context_length());
     const int64_t per_token = architecture.cache_bytes_per_token();
+    const int64_t state_bytes = architecture.state_bytes();
+    const int64_t parameters = architecture.parameter_count();
+    const Outline outline(architecture);
     const double memory =
-        static_cast<double>(context) * per_token + architecture.parameter_count() * packed_weight_bytes(backend);
+        static_cast<double>(context) * per_token + state_bytes + parameters * packed_weight_bytes(backend);
 
     Results results;
     results.add("architecture", architecture.summary())
-        .add("parameters", architecture.parameter_count())
+        .add("parameters", parameters)
+        .add("active_parameters", parameters - std::lround(outline.idle_weights(1)))
         .add("vocabulary", architecture.vocab_size())
-        .add("context", architecture.context_length())
+        .add("context", architecture.context_length(), outline.is_endless() ? "no limit" : "")
         .add("types", std::vector(types.begin(), types.end()))
         .add("tokenizer", model.tokenizer ? fmt::format("{} tokens", model.tokenizer->vocab_size())
                                           : "none: " + model.tokenizer_problem)
         .add("weight_bytes", file_bytes, format_bytes(file_bytes))
         .add("cache_bytes_per_token", per_token, format_bytes(per_token))
+        .add("state_bytes", state_bytes, format_bytes(state_bytes))
         .add("memory_bytes", static_cast<int64_t>(memory),
-             fmt::format("{} for the weights in {} on {} and a context of {}", format_bytes(memory),
-                         backend.precision(), backend.id(), context));
+             fmt::format("{} for the weights in {} on {} and {}", format_bytes(memory), backend.precision(),
+                         backend.id(), outline.is_endless() ? "any context" : fmt::format("a context of {}", context)));
     if (list_tensors_) results.add("tensors", tensors);
     results.print(invocation.json);
   }

@@ -6,9 +6,10 @@
 #include <random>
 #include <utility>
 
+#include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/shared_flags.h"
-#include "generate/generation.h"
+#include "generate/state_file.h"
 
 namespace treadle {
 namespace {
@@ -28,37 +29,62 @@ class RunCommand final : public Command {
     flags.real("--top-p", sampling.top_p, {0, 1}, "Keep this share of the probability. Default: 0.95");
     flags.real("--min-p", sampling.min_p, {0, 1}, "Drop tokens below this share of the likeliest. Default: 0.05");
     flags.list("--stop", "TEXT", options_.stops, "End before any of these");
+    flags.text("--load-state", "FILE", load_state_, "Go on from this state; the prompt comes after its text");
+    flags.text("--save-state", "FILE", save_state_, "Write the state at the end, or at Ctrl-C");
   }
 
   void run(Invocation& invocation) override {
     require(std::ranges::count(options_.stops, "") == 0, "--stop cannot be empty");
-    const std::string text = prompt_.read();
+    if (save_state_) require_saveable(invocation);
+    const std::string prompt = prompt_.read();
     const Model model = model_.load();
     const Tokenizer& tokenizer = model.require_tokenizer();
-    const std::vector<Token> prompt = encode_prompt(tokenizer, text);
+    auto [snapshot, bookmark] = load_state_ ? read_state(*load_state_, model) : SavedState{};
+    const std::vector<Token> tokens = load_state_
+                                          ? tokenizer.encode_part(prompt, Specials::kParse, bookmark.next_part())
+                                          : encode_prompt(tokenizer, prompt);
+    const std::string text = bookmark.add_prompt(tokenizer, tokens) + prompt;
     if (max_tokens_ >= 0) options_.max_tokens = max_tokens_;
     options_.end_tokens = model.end_tokens;
     options_.sampling.seed = invocation.seed ? *invocation.seed : std::random_device()();
 
-    const int64_t wanted = std::ssize(prompt) + (max_tokens_ >= 0 ? std::max<int64_t>(max_tokens_, 1) : kDefaultRoom);
-    const int64_t context = choose_context(invocation, *model.architecture, wanted);
-    require(std::ssize(prompt) <= context, "the prompt has {} tokens, but the context holds {}; raise it with -c",
-            prompt.size(), context);
+    const Outline outline(*model.architecture);
+    const int64_t length = snapshot.length + std::ssize(bookmark.unfed);
+    const int64_t room = max_tokens_ >= 0       ? std::max<int64_t>(max_tokens_, 1)
+                         : outline.is_endless() ? kLongestSequence
+                                                : kDefaultRoom;
+    const int64_t context = choose_context(invocation, *model.architecture, length + room);
+    const char* mend =
+        context == outline.learned_positions ? "the model has learned no more positions" : "raise it with -c";
+    require(length <= context, "{} {} tokens, but the context holds {}; {}",
+            load_state_ ? "the state and the prompt have" : "the prompt has", length, context, mend);
     Session session(invocation.backend(), *model.architecture, bind_weights(model.weights), {context});
+    if (load_state_) session.restore(0, std::exchange(snapshot, {}));
+    if (save_state_) {
+      catch_interrupts();
+      options_.pauses = true;
+      options_.interrupted = [] { return interrupt_signal() != 0; };
+    }
 
     // The prompt waits for the first result, so that a model that fails prints nothing.
     std::string_view unprinted = text;
     const auto stream = [&](std::string_view piece) {
       if (!invocation.json) print(std::string(std::exchange(unprinted, "")).append(piece));
     };
-    const Generation result = generate(session, tokenizer, prompt, options_, stream);
+    const Generation result = generate(session, tokenizer, bookmark, options_, stream);
+    if (save_state_) write_state(*save_state_, model, {session.snapshot(0), bookmark});
     stream(::isatty(STDOUT_FILENO) != 0 ? "\n" : "");
 
     if (result.ending == Ending::kContextFull) {
-      remark(fmt::format("stopped: the context of {} tokens is full; -c raises it", context));
+      remark(fmt::format("stopped: the context of {} tokens is full; {}", context, mend));
+    }
+    if (result.ending == Ending::kInterrupted) {
+      remark(fmt::format("interrupted: --load-state {} goes on", save_state_->string()));
+      invocation.exit_status = 128 + interrupt_signal();
     }
     if (!invocation.json) return;
-    constexpr std::array kEndings = {"max_tokens", "end_token", "stop_string", "context_full"};  // By Ending.
+    // By Ending.
+    constexpr std::array kEndings = {"max_tokens", "end_token", "stop_string", "context_full", "interrupted"};
     Results()
         .add("prompt", text)
         .add("text", result.text)
@@ -68,8 +94,19 @@ class RunCommand final : public Command {
   }
 
  private:
+  // Fails now instead of after the work. To name the loaded file is to ask for it to be replaced.
+  void require_saveable(const Invocation& invocation) const {
+    require(!is_directory(*save_state_), "{} is a folder; --save-state needs the name of a file",
+            save_state_->string());
+    std::error_code missing;
+    if (!load_state_ || !equivalent(*load_state_, *save_state_, missing)) invocation.require_writable(*save_state_);
+    const OutputFile trial(*save_state_);
+  }
+
   ModelFlags model_;
   PromptFlags prompt_;
+  std::optional<Path> load_state_;
+  std::optional<Path> save_state_;
   int64_t max_tokens_ = -1;
   GenerationOptions options_{.sampling = {.temperature = 0.8, .top_k = 40, .top_p = 0.95, .min_p = 0.05}};
 };

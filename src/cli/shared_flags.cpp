@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/output.h"
+#include "generate/outline.h"
 #include "text/utf8.h"
 
 namespace treadle {
@@ -20,7 +21,9 @@ Model ModelFlags::load() const {
 }
 
 int64_t choose_context(const Invocation& invocation, const Architecture& architecture, int64_t wanted) {
-  const int64_t trained = architecture.context_length();
+  const Outline outline(architecture);
+  outline.require_positions(invocation.context_length.value_or(0));
+  const int64_t trained = outline.is_endless() ? kLongestSequence : architecture.context_length();
   if (invocation.context_length > trained) {
     remark(fmt::format("warning: the model was made for a context of {} tokens, and may do badly past it", trained));
   }

@@ -17,7 +17,8 @@ struct ModelFlags {
   Model load() const;
 };
 
-// -c if it was given, with a remark if the model was not made for it. Otherwise `wanted`, within the model's context.
+// -c if it was given, with a remark if the model was not made for it. Otherwise `wanted`, within the model's context,
+// if it has one. A -c past the model's learned positions is an error.
 int64_t choose_context(const Invocation& invocation, const Architecture& architecture, int64_t wanted);
 
 // -p or -f.

@@ -1,10 +1,19 @@
 #include "generate/generation.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "text/text_stream.h"
+#include "text/utf8.h"
 
 namespace treadle {
+
+std::string Bookmark::add_prompt(const Tokenizer& tokenizer, std::span<const Token> prompt) {
+  if (prompt.empty()) return {};
+  unfed.insert(unfed.end(), prompt.begin(), prompt.end());
+  has_text |= !std::ranges::all_of(prompt, [&](Token token) { return tokenizer.is_special(token); });
+  return repair_utf8(std::exchange(held, {}));
+}
 
 std::vector<Token> encode_prompt(const Tokenizer& tokenizer, std::string_view text) {
   std::vector<Token> tokens = tokenizer.encode(text, Specials::kParse);
@@ -15,36 +24,67 @@ std::vector<Token> encode_prompt(const Tokenizer& tokenizer, std::string_view te
   return tokens;
 }
 
-Generation generate(Session& session, const Tokenizer& tokenizer, std::span<const Token> prompt,
-                    const GenerationOptions& options, const std::function<void(std::string_view)>& on_text) {
-  require(!prompt.empty(), "the prompt is empty, and the tokenizer has no BOS or EOS to start from; give some text");
-  const bool has_text = !std::ranges::all_of(prompt, [&](Token token) { return tokenizer.is_special(token); });
-  TextStream stream(tokenizer, options.stops, has_text ? TextPart::kContinuation : TextPart::kStart);
-  Sampler sampler(options.sampling);
+Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& bookmark, const GenerationOptions& options,
+                    const std::function<void(std::string_view)>& on_text) {
+  std::span<const Token> unfed = bookmark.unfed;
+  std::span<const float> logits = bookmark.logits;
+  require(!unfed.empty() || !logits.empty(),
+          "the prompt is empty, and the tokenizer has no BOS or EOS to start from; give some text");
+  TextStream stream(tokenizer, options.stops, bookmark.next_part());
+  Sampler sampler(options.sampling, bookmark.sampled);
   Generation result;
   const auto emit = [&](const std::string& text) {
     result.text += text;
     if (on_text && !text.empty()) on_text(text);
   };
+  const auto feed = [&]() -> std::optional<Ending> {
+    while (!unfed.empty()) {
+      if (options.interrupted && options.interrupted()) return Ending::kInterrupted;
+      const int64_t count = std::min({std::ssize(unfed), session.options().chunk_tokens, session.room(0)});
+      if (count == 0) return Ending::kContextFull;
+      const Matrix<const float> rows =
+          session.run({.tokens = unfed.first(count), .wanted = count == std::ssize(unfed) ? 1 : 0});
+      logits = std::span(rows.data, rows.size());
+      unfed = unfed.subspan(count);
+    }
+    return {};
+  };
   const auto run_to_ending = [&] {
-    for (std::span<const Token> fresh = prompt; std::ssize(result.tokens) < options.max_tokens;) {
-      if (session.room(0) == 0) return Ending::kContextFull;
-      const Matrix<const float> logits = session.run(Feed{fresh});
+    while (!stream.stopped()) {
+      const bool enough = std::ssize(result.tokens) == options.max_tokens;
+      if (enough && !(options.pauses && result.tokens.empty())) return Ending::kMaxTokens;
+      if (const std::optional<Ending> ending = feed()) return *ending;
+      if (enough) return Ending::kMaxTokens;
       // A model's vocabulary may be padded with ids that have no text.
-      const Token token = sampler.sample(std::span(logits.data, std::min(logits.columns, tokenizer.vocab_size())));
+      const Token token = sampler.sample(logits.first(std::min(std::ssize(logits), tokenizer.vocab_size())));
       if (token == tokenizer.eos() || token == tokenizer.bos() || std::ranges::count(options.end_tokens, token) > 0) {
         return Ending::kEndToken;
       }
-      fresh = {&result.tokens.emplace_back(token), 1};
+      unfed = {&result.tokens.emplace_back(token), 1};
+      bookmark.has_text |= !tokenizer.is_special(token);
       emit(stream.push(token));
-      if (stream.stopped()) return Ending::kStopString;
     }
-    return Ending::kMaxTokens;
+    return Ending::kStopString;
   };
-  session.clear(0);
+  emit(stream.resume(bookmark.held));
   result.ending = run_to_ending();
-  emit(stream.finish());
+  if (!options.pauses) emit(stream.finish());
+
+  if (!unfed.empty()) logits = {};
+  bookmark = {.unfed = {unfed.begin(), unfed.end()},
+              .logits = {logits.begin(), logits.end()},
+              .held = stream.pause(),
+              .has_text = bookmark.has_text,
+              .sampled = bookmark.sampled + std::ssize(result.tokens)};
   return result;
+}
+
+Generation generate(Session& session, const Tokenizer& tokenizer, std::span<const Token> prompt,
+                    const GenerationOptions& options, const std::function<void(std::string_view)>& on_text) {
+  session.clear(0);
+  Bookmark bookmark;
+  bookmark.add_prompt(tokenizer, prompt);
+  return generate(session, tokenizer, bookmark, options, on_text);
 }
 
 }  // namespace treadle

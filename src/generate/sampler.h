@@ -20,8 +20,9 @@ struct SamplingOptions {
 
 class Sampler {
  public:
-  explicit Sampler(const SamplingOptions& options)
-      : options_(options), random_(Random(options.seed).stream("sample")) {}
+  // `draws` of the seed's random numbers have been used already.
+  explicit Sampler(const SamplingOptions& options, uint64_t draws = 0)
+      : options_(options), random_(Random(options.seed).stream("sample")), draws_(draws) {}
 
   // Each call uses the seed's next random number. Logits with a NaN or no finite maximum are an error.
   Token sample(std::span<const float> logits);
@@ -43,7 +44,7 @@ class Sampler {
 
   SamplingOptions options_;
   Random random_;
-  uint64_t draws_ = 0;
+  uint64_t draws_;
   std::vector<Candidate> candidates_;
 };
 

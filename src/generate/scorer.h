@@ -1,4 +1,4 @@
-// Measures how well a model predicts text. It keeps no state, and never holds the logits.
+// Measures how well a model predicts text. It never holds the logits.
 #pragma once
 
 #include <map>
@@ -6,6 +6,7 @@
 #include "core/token_batch.h"
 #include "generate/binder.h"
 #include "generate/budget.h"
+#include "generate/state_store.h"
 
 namespace treadle {
 
@@ -14,7 +15,8 @@ class Scorer {
   // The backend and the architecture must outlive it.
   Scorer(Backend& backend, const Architecture& architecture, Binder binder);
 
-  // For each token, in nats, from one pass. An ignored target gives zero.
+  // For each token, in nats. An ignored target gives zero. A batch is one pass, but an endless model's is cut up if it
+  // is large, so that its memory does not grow with the length of a sequence.
   std::vector<float> losses(const TokenBatch& batch);
 
  private:
@@ -25,13 +27,17 @@ class Scorer {
     std::unique_ptr<Program> program;
   };
 
-  Pass& pass_for(int64_t tokens);
+  // Appends the losses of the next tokens of `batch`, which form `sequences`. `in_pieces` keeps their state.
+  void score(const TokenBatch& batch, std::span<const Sequence> sequences, bool in_pieces, std::vector<float>& losses);
+  Pass& pass_for(int64_t tokens, bool in_pieces);
 
   Backend& backend_;
   const Architecture& architecture_;
   Binder binder_;
   BudgetedCompiler compiler_;
-  std::map<int64_t, Pass> passes_;
+  Outline outline_;
+  std::optional<StateStore> store_;  // For a sequence that is scored in pieces.
+  std::map<std::pair<int64_t, bool>, Pass> passes_;
 };
 
 }  // namespace treadle

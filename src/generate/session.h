@@ -6,11 +6,12 @@
 
 #include "generate/binder.h"
 #include "generate/budget.h"
+#include "generate/state_store.h"
 
 namespace treadle {
 
 struct SessionOptions {
-  int64_t context_length = 0;  // The most tokens in one slot.
+  int64_t context_length = 0;  // The most tokens in one slot. It costs nothing in a model with no cache.
   int32_t slots = 1;           // How many sequences are remembered at once.
   int64_t chunk_tokens = 512;  // The most tokens in one pass. Longer calls take several.
   int64_t chunk_rows = slots;  // The most rows of logits in one pass.
@@ -32,10 +33,20 @@ class Session {
   // only once. A token outside the vocabulary, or more than a slot has room for, is an error that changes nothing.
   Matrix<const float> run(std::span<const Feed> feeds);
   Matrix<const float> run(const Feed& feed) { return run(std::span(&feed, 1)); }
-  void clear(int32_t slot);
 
+  // These three replace what a slot held. A fork shares the full pages, and copies the rest on the device.
+  void clear(int32_t slot) { store_.clear(slot); }
+  void fork(int32_t from, int32_t to) { store_.fork(from, to); }
+  // From any session of the same model. Other shapes, or more tokens than fit, are an error that changes nothing.
+  void restore(int32_t slot, const Snapshot& snapshot);
+  Snapshot snapshot(int32_t slot) const { return store_.snapshot(slot); }
+
+  const SessionOptions& options() const { return options_; }
+  int64_t length(int32_t slot) const { return store_.length(slot); }
   // How many more tokens fit in the slot.
-  int64_t room(int32_t slot) const { return options_.context_length - lengths_[slot]; }
+  int64_t room(int32_t slot) const { return options_.context_length - length(slot); }
+  // In the pages of all slots. A shared one counts once.
+  int64_t cached_bytes() const { return store_.cached_bytes(); }
   // Program::operations(), summed over every pass so far.
   double operations() const { return operations_; }
 
@@ -53,10 +64,9 @@ class Session {
     std::unique_ptr<Program> program;
   };
 
+  void require_room(int64_t tokens) const;
   void check(const Feed& feed) const;
   void run_chunk(const Chunk& chunk);
-  // Returns whether the sequence took new pages.
-  bool grow(const Sequence& sequence);
   Pass& pass_for(int64_t tokens, int64_t rows);
 
   Backend& backend_;
@@ -64,16 +74,7 @@ class Session {
   Binder binder_;
   SessionOptions options_;
   BudgetedCompiler compiler_;
-  int64_t pages_per_slot_;
-  int64_t bytes_per_page_;  // In all caches together.
-
-  std::vector<int32_t> lengths_;     // For each slot.
-  std::vector<int32_t> pages_;       // [slots, pages_per_slot_]
-  std::vector<int32_t> free_pages_;  // Used before, and so preferred to the untouched ones.
-  int32_t touched_pages_ = 0;
-  Tensor page_table_;
-  std::map<std::string, Tensor> caches_;
-  std::map<std::string, Tensor> states_;
+  StateStore store_;
 
   std::map<std::pair<int64_t, int64_t>, Pass> passes_;  // By their tokens and rows.
   Tensor chunk_logits_;

@@ -25,8 +25,11 @@ std::string TextStream::push(Token token) {
   std::string_view piece = tokenizer_.piece(token);
   if (stopped_ || piece.empty() || tokenizer_.is_special(token)) return {};
   if (std::exchange(expects_leading_space_, false) && piece[0] == ' ') piece.remove_prefix(1);
+  return push_bytes(piece);
+}
 
-  unfinished_ += piece;
+std::string TextStream::push_bytes(std::string_view bytes) {
+  unfinished_ += bytes;
   const size_t finished = unfinished_.size() - unfinished_utf8_suffix(unfinished_);
   accept(std::string_view(unfinished_).substr(0, finished));
   unfinished_.erase(0, finished);

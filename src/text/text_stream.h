@@ -20,10 +20,15 @@ class TextStream {
   std::string push(Token token);
   // What was held back, once no token follows.
   std::string finish();
+  // Instead of finish(), for a text that another stream will go on with: the bytes held back, for its resume().
+  std::string pause() const { return held_ + unfinished_; }
+  // Returns the text that is now certain.
+  std::string resume(std::string_view held) { return push_bytes(held); }
   // Whether a stop string has appeared. Nothing more comes out after that.
   bool stopped() const { return stopped_; }
 
  private:
+  std::string push_bytes(std::string_view bytes);
   void accept(std::string_view bytes);
   size_t possible_stop_size() const;
   std::string release(size_t size);

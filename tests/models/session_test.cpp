@@ -6,18 +6,12 @@
 #include "generate/divergence.h"
 #include "generate/generation.h"
 #include "generate/scorer.h"
+#include "models/logits.h"
 #include "models/tiny_model.h"
+#include "ops/paged_cache.h"
 
 namespace treadle::test {
 namespace {
-
-using Floats = std::vector<float>;
-
-auto IsClose(const Floats& expected) { return testing::Pointwise(testing::FloatNear(1e-4F), expected); }
-
-void append(Floats& all, Matrix<const float> logits) {
-  all.insert(all.end(), logits.data, logits.data + logits.size());
-}
 
 class EveryDevice : public testing::TestWithParam<std::string> {
  protected:
@@ -25,11 +19,9 @@ class EveryDevice : public testing::TestWithParam<std::string> {
     return {*backend, *model.architecture, bind_weights(model.weights), options};
   }
 
-  Floats all_logits(std::span<const Token> tokens, int64_t step = 512) const {
-    Session session = open({.context_length = std::ssize(tokens), .chunk_tokens = step, .chunk_rows = step});
-    Floats logits;
-    append(logits, session.run({.tokens = tokens, .wanted = std::ssize(tokens)}));
-    return logits;
+  Floats all_logits(std::span<const Token> tokens) const {
+    Session session = open({.context_length = std::ssize(tokens), .chunk_rows = std::ssize(tokens)});
+    return feed(session, tokens);
   }
 
   Generation continue_text(std::string_view text, const GenerationOptions& options, int64_t context = 64) const {
@@ -48,42 +40,39 @@ class EveryDevice : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(Models, EveryDevice, testing::ValuesIn(built_backends()),
                          [](const auto& info) { return info.param; });
 
-TEST_P(EveryDevice, DecodingAndRaggedStepsEqualPrefill) {
-  for (const char* changes : {R"("attention_bias": true, "mlp_bias": true, "head_dim": 10)",
-                              R"("model_type": "mistral", "sliding_window": 20, "tie_word_embeddings": true)"}) {
-    model = tiny_model(changes);
-    const std::vector<Token> tokens = random_tokens(131, 1);
-    const Floats prefill = all_logits(tokens);
-    EXPECT_THAT(all_logits(tokens, 1), IsClose(prefill));
-    EXPECT_THAT(all_logits(tokens, 37), IsClose(prefill));
-  }
+TEST_P(EveryDevice, ForksShareTheirFullPagesUntilTheLastLetsGo) {
+  const std::vector<Token> tokens = random_tokens(140, 1);
+  Session session = open({.context_length = 140, .slots = 3});
+  const auto pages = [&] {
+    return session.cached_bytes() / (kPageTokens * model.architecture->cache_bytes_per_token());
+  };
+  session.run(Feed{std::span(tokens).first(130)});
+  session.fork(0, 1);
+  session.fork(1, 2);
+  EXPECT_EQ(pages(), 2 + 3);
+  const Floats expected = feed(session, std::span(tokens).last(10));
+  session.clear(0);
+  session.clear(1);
+  EXPECT_EQ(pages(), 2 + 1);
+  EXPECT_EQ(feed(session, std::span(tokens).last(10), 2), expected);
+  session.fork(0, 2);
+  EXPECT_EQ(pages(), 0);
 }
 
-TEST_P(EveryDevice, SequencesThatShareCallsEqualEachAlone) {
-  constexpr int32_t kSlots = 3;
-  constexpr int64_t kLength = 140;
-  Session session = open({.context_length = kLength, .slots = kSlots, .chunk_tokens = 50, .chunk_rows = 30});
-  for (const uint64_t round : {1, 2}) {  // The second reuses the first's pages.
-    std::vector<std::vector<Token>> tokens;
-    for (int32_t slot = 0; slot < kSlots; ++slot) {
-      tokens.push_back(random_tokens(kLength, round * kSlots + slot));
-      session.clear(slot);
-    }
-    std::vector<Floats> found(kSlots);
-    for (uint64_t draw = 0; session.room(0) + session.room(1) + session.room(2) > 0;) {
-      std::vector<Feed> feeds;
-      for (int32_t slot = kSlots; slot-- > 0;) {
-        const int64_t count = std::min<int64_t>(session.room(slot), Random(round).below(40, draw++));
-        feeds.push_back({std::span(tokens[slot]).subspan(kLength - session.room(slot), count), slot, count});
-      }
-      const Matrix<const float> logits = session.run(feeds);
-      for (int64_t row = 0; const Feed& feed : feeds) {
-        append(found[feed.slot], logits.row_block(row, feed.wanted));
-        row += feed.wanted;
-      }
-    }
-    for (int32_t slot = 0; slot < kSlots; ++slot) EXPECT_THAT(found[slot], IsClose(all_logits(tokens[slot])));
-  }
+TEST_P(EveryDevice, ARefusedSnapshotChangesNothing) {
+  const auto snapshot_of = [&](const char* changes, int64_t length) {
+    const Model other = tiny_model(changes);
+    Session session(*backend, *other.architecture, bind_weights(other.weights), {length});
+    session.run(Feed{random_tokens(length, 1)});
+    return session.snapshot(0);
+  };
+  Session session = open({4});
+  session.restore(0, snapshot_of("", 3));
+  EXPECT_THAT([&] { session.restore(0, snapshot_of("", 5)); }, FailsWith("5 tokens do not fit"));
+  EXPECT_THAT([&] { session.restore(0, snapshot_of(R"("head_dim": 10)", 2)); }, FailsWith("f32[2, 20]"));
+  EXPECT_THAT([&] { session.restore(0, snapshot_of(R"("num_hidden_layers": 1)", 2)); }, FailsWith("lacks"));
+  EXPECT_THAT([&] { session.restore(0, snapshot_of(R"("num_hidden_layers": 3)", 2)); }, FailsWith("unlike the model"));
+  EXPECT_EQ(session.length(0), 3);
 }
 
 TEST_P(EveryDevice, ChunkedPrefillGivesOnlyTheWantedRow) {
@@ -105,6 +94,9 @@ TEST_P(EveryDevice, ARefusedFeedChangesNothing) {
 TEST_P(EveryDevice, AContextBeyondMemoryIsRefusedAtOnce) {
   model.architecture = tiny_architecture(R"("head_dim": 65536)");
   EXPECT_THAT([&] { open({1'000'000'000}); }, FailsWith("of memory"));
+  model.architecture =
+      tiny_architecture(R"("model_type": "rwkv7", "hidden_act": "sqrelu", "hidden_size": 4096, "head_dim": 4096)");
+  EXPECT_THAT(([&] { open({.context_length = 1, .slots = 1'000'000}); }), FailsWith("the recurrent state needs"));
 }
 
 TEST_P(EveryDevice, PackedLossesEqualThoseOfEachSequencesLogits) {

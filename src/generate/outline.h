@@ -1,0 +1,32 @@
+// What a trace of one token shows about a model's needs, before anything is allocated.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <optional>
+
+#include "models/architecture.h"
+
+namespace treadle {
+
+// Positions have 32 bits.
+inline constexpr int64_t kLongestSequence = std::numeric_limits<int32_t>::max();
+
+struct Outline {
+  explicit Outline(const Architecture& architecture);
+
+  // Whether a sequence of any length takes the same memory, and nothing in the model bounds its length.
+  bool is_endless() const { return cache_widths.empty() && !learned_positions; }
+  // Throws if a sequence of `tokens` would pass the learned positions.
+  void require_positions(int64_t tokens) const;
+  // How many weights belong to experts that none of `tokens` chooses, on average, if the routing is even.
+  double idle_weights(int64_t tokens) const;
+
+  std::map<std::string, int64_t> cache_widths;  // By name.
+  std::map<std::string, int64_t> state_widths;
+  std::optional<int64_t> learned_positions;  // The rows of a table that is looked up by position.
+  int64_t looked_up_weights = 0;             // In tables of which a token reads one row.
+  std::map<double, int64_t> expert_weights;  // By the share of its layer's experts that a token chooses.
+};
+
+}  // namespace treadle

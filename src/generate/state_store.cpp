@@ -1,0 +1,155 @@
+#include "generate/state_store.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/machine.h"
+#include "core/units.h"
+#include "generate/budget.h"
+#include "ops/paged_cache.h"
+#include "ops/pointwise.h"
+
+namespace treadle {
+namespace {
+
+int64_t row_bytes(const std::map<std::string, int64_t>& widths) {
+  int64_t bytes = 0;
+  for (const auto& [name, width] : widths) bytes += f32({width}).bytes();
+  return bytes;
+}
+
+// Refuses what would not fit, before anything is allocated for it.
+PagePool checked_pool(const Backend& backend, int32_t slots, int64_t context_length, int64_t page_bytes,
+                      int64_t state_bytes) {
+  const int64_t pages_per_slot = page_bytes > 0 ? ceil_div(context_length, kPageTokens) : 0;
+  const double bytes = slots * (static_cast<double>(pages_per_slot) * page_bytes + state_bytes);
+  require(
+      context_length <= kLongestSequence && slots * pages_per_slot <= kLongestSequence / kPageTokens && bytes < 0x1p62,
+      "a context of {} tokens in each of {} sequences is too large", context_length, slots);
+  require_memory(backend, static_cast<int64_t>(bytes), page_bytes > 0 ? "the context" : "the recurrent state");
+  return {slots, pages_per_slot};
+}
+
+Tensor slot_row(const Tensor& state, int32_t slot) {
+  const int64_t width = state.type.columns();
+  return state.slice(slot * width, {width});
+}
+
+// Each of `found` must have the shape `leading` followed by the width of its namesake in `kept`.
+void require_same_tensors(const NamedTensors& found, const std::map<std::string, Tensor>& kept, const Shape& leading) {
+  for (const auto& [name, tensor] : found) require(kept.contains(name), "the state has {}, unlike the model", name);
+  for (const auto& [name, tensor] : kept) {
+    require(found.contains(name), "the state lacks the model's {}", name);
+    TensorType expected = f32(leading);
+    expected.shape.push_back(tensor.type.columns());
+    const TensorType& type = found.at(name).type;
+    require(type == expected, "the state's {} is {}, but the model's is {}", name, format_as(type),
+            format_as(expected));
+  }
+}
+
+}  // namespace
+
+StateStore::StateStore(Backend& backend, const Outline& outline, int32_t slots, int64_t context_length)
+    : backend_(backend),
+      page_bytes_(kPageTokens * row_bytes(outline.cache_widths)),
+      state_bytes_(row_bytes(outline.state_widths)),
+      pool_(checked_pool(backend, slots, context_length, page_bytes_, state_bytes_)),
+      lengths_(slots),
+      untouched_slots_(slots) {
+  const int64_t pages = std::ssize(pool_.table());
+  if (pages > 0) page_table_ = backend.allocate(i32({slots, pages / slots}));
+  for (const auto& [name, width] : outline.cache_widths) {
+    caches_[name] = backend.allocate(f32({pages * kPageTokens, width}));
+  }
+  for (const auto& [name, width] : outline.state_widths) states_[name] = backend.allocate(f32({slots, width}));
+}
+
+void StateStore::extend(std::span<const Sequence> sequences) {
+  for (const Sequence& sequence : sequences) grow(sequence.slot, sequence.length);
+  if (std::exchange(table_is_stale_, false)) backend_.write(page_table_, pool_.table());
+}
+
+void StateStore::clear(int32_t slot) {
+  pool_.release(slot);
+  lengths_[slot] = 0;
+}
+
+void StateStore::fork(int32_t from, int32_t to) {
+  if (from == to) return;
+  clear(to);
+  if (lengths_[from] == 0) return;
+  const int64_t full_pages = std::min(lengths_[from] / kPageTokens, pages_for(lengths_[from]));
+  pool_.share(from, to, full_pages);
+  table_is_stale_ |= full_pages > 0;
+  grow(to, lengths_[from]);
+
+  Graph graph;
+  const auto copy = [&](const Tensor& source, const Tensor& target) {
+    store(graph.tensor(target), graph.tensor(source));
+  };
+  if (lengths_[from] % kPageTokens != 0) {
+    for (const auto& [name, cache] : caches_) copy(page(cache, from, full_pages), page(cache, to, full_pages));
+  }
+  for (const auto& [name, state] : states_) copy(slot_row(state, from), slot_row(state, to));
+  if (!graph.nodes().empty()) backend_.compile(std::move(graph))->run();
+}
+
+Snapshot StateStore::snapshot(int32_t slot) const {
+  Snapshot result{lengths_[slot]};
+  const int64_t bytes = result.length * (page_bytes_ / kPageTokens) + state_bytes_;
+  const int64_t available = available_memory();
+  require(bytes <= available, "a copy of the state needs {} of memory, but {} is free", format_bytes(bytes),
+          format_bytes(available));
+  for (const auto& [name, cache] : caches_) {
+    const int64_t width = cache.type.columns();
+    std::vector<float> values(result.length * width);
+    for (int64_t index = 0; index < pages_for(result.length); ++index) {
+      const Tensor rows = page(cache, slot, index);
+      backend_.read_bytes(
+          rows, std::as_writable_bytes(std::span(values).subspan(index * kPageTokens * width, rows.type.size())));
+    }
+    result.caches[name] = HostTensor::from_floats({result.length, width}, std::move(values));
+  }
+  for (const auto& [name, state] : states_) {
+    const Tensor row = slot_row(state, slot);
+    result.states[name] = HostTensor::from_floats(
+        row.type.shape, result.length > 0 ? backend_.read(row) : std::vector<float>(row.type.size()));
+  }
+  return result;
+}
+
+void StateStore::restore(int32_t slot, const Snapshot& snapshot) {
+  require_same_tensors(snapshot.caches, caches_, {snapshot.length});
+  require_same_tensors(snapshot.states, states_, {});
+  clear(slot);
+  grow(slot, snapshot.length);
+  for (const auto& [name, cache] : caches_) {
+    std::span<const std::byte> bytes = snapshot.caches.at(name).bytes();
+    for (int64_t index = 0; !bytes.empty(); ++index) {
+      const Tensor rows = page(cache, slot, index);
+      backend_.write_bytes(rows, bytes.first(rows.type.bytes()));
+      bytes = bytes.subspan(rows.type.bytes());
+    }
+  }
+  for (const auto& [name, state] : states_) {
+    backend_.write_bytes(slot_row(state, slot), snapshot.states.at(name).bytes());
+  }
+}
+
+int64_t StateStore::pages_for(int64_t tokens) const { return caches_.empty() ? 0 : ceil_div(tokens, kPageTokens); }
+
+void StateStore::grow(int32_t slot, int64_t tokens) {
+  lengths_[slot] += tokens;
+  table_is_stale_ |= pool_.grow(slot, pages_for(lengths_[slot]));
+  untouched_slots_ = std::min<int32_t>(untouched_slots_, std::ssize(lengths_) - slot - 1);
+}
+
+Tensor StateStore::page(const Tensor& cache, int32_t slot, int64_t index) const {
+  const int64_t width = cache.type.columns();
+  return cache.slice(pool_.pages(slot)[index] * kPageTokens * width,
+                     {std::min(kPageTokens, lengths_[slot] - index * kPageTokens), width});
+}
+
+}  // namespace treadle
