@@ -208,5 +208,13 @@ TEST(Printable, WrappingFitsAndLosesOnlySpaces) {
   }
 }
 
+TEST(Display, ShowsTheLoadOnExperts) {
+  Terminal terminal{.redraws = false, .has_color = false};
+  StepOutcome outcome = step_at(1);
+  outcome.record.experts = {1.25, 3};
+  display_on(terminal).show_step(outcome, {});
+  EXPECT_THAT(terminal.shown(), AllOf(HasSubstr("busiest expert 1.25x"), HasSubstr("3 idle")));
+}
+
 }  // namespace
 }  // namespace treadle::test

@@ -40,6 +40,13 @@ TEST(Report, HasEveryCurveAndNothingFromOutside) {
   for (const char* part : {"<script", "src=", "href=", "url(", "@import"}) EXPECT_THAT(html, Not(HasSubstr(part)));
 }
 
+TEST(Report, ChartsTheLoadOnlyOfAModelWithExperts) {
+  TrainingHistory history = history_of({3, 2});
+  EXPECT_THAT(report_of(history), Not(HasSubstr("expert")));
+  for (StepRecord& record : history.steps) record.experts = {1.5, 0};
+  EXPECT_THAT(report_of(history), AllOf(HasSubstr("Busiest expert by step"), HasSubstr("Idle experts by step")));
+}
+
 TEST(Report, UserTextIsEscaped) {
   const std::string text = "<b>&\"\xFF";
   TrainingHistory history = history_of({1});

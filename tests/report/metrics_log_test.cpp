@@ -16,6 +16,7 @@ StepOutcome outcome_at(int64_t step) {
   StepOutcome outcome = {{step, 1 + step / 5, value(0), value(1), value(2), value(3), step << 40, value(4)}};
   if (step % 2 == 0) outcome.validation = {step, value(5), value(6)};
   if (step % 3 == 0) outcome.sample = {step, "\"Two\"\nlines, щ"};
+  if (step % 4 == 0) outcome.record.experts = {value(7), step};
   return outcome;
 }
 
