@@ -20,11 +20,11 @@ struct ExpertShare {
   Range rows;  // All the expert's.
   Range part;  // Of its cost.
 
-  // That part of `total` things, cut at the nearest multiples of kTileRows.
-  Range of(int64_t total) const {
+  // That part of `total` things, cut at the nearest multiples of `unit`.
+  Range of(int64_t total, int64_t unit) const {
     const int64_t cost = rows.count + kMatrixCostInRows;
     const auto border = [&](int64_t at) {
-      return std::min(total, (ceil_div(total, kTileRows) * at + cost / 2) / cost * kTileRows);
+      return std::min(total, (ceil_div(total, unit) * at + cost / 2) / cost * unit);
     };
     return {border(part.first), border(part.end()) - border(part.first)};
   }
@@ -201,7 +201,7 @@ void add_steps(Plan& plan, const Node& node, const GroupedLinear& op) {
     const int64_t row_part = task / grid.column_parts;
     const Range columns = share(width, panel, grid.column_parts, task % grid.column_parts);
     for_each_share(starts, grid.row_parts, row_part, [&](const ExpertShare& work) {
-      const Range own = work.of(work.rows.count);
+      const Range own = work.of(work.rows.count, kTileRows);
       for (int64_t index = 0, chunks = ceil_div(own.count, form.lines); index < chunks; ++index) {
         const Range chunk = share(own.count, kTileRows, chunks, index);
         multiply(work.expert, {work.rows.first + own.first + chunk.first, chunk.count}, columns, scratch);
@@ -216,7 +216,8 @@ void add_steps(Plan& plan, const Node& node, const GroupedLinear& op) {
   if (op.to_tokens) add_sum_of_rows(plan, ys[0], rows, outputs[0]);
 }
 
-// An expert's rows are the depth of its product, so here tasks share an expert by the lines of its matrix.
+// An expert's rows are the depth of its product, so here tasks share an expert by the lines of its matrix. They
+// cut at whole vectors, since a line in a partial one may be rounded differently.
 void add_steps(Plan& plan, const Node& node, const StackGradient& op) {
   // Packing columns reads them twice, so the tokens' are first gathered, in bands that stay in the level-2 cache.
   constexpr int64_t kBand = 4 * kLeftUnit;
@@ -266,7 +267,7 @@ void add_steps(Plan& plan, const Node& node, const StackGradient& op) {
                .run =
                    [=](int64_t task, std::byte* scratch) {
                      for_each_share(starts, tasks, task, [&](const ExpertShare& work) {
-                       const Range lines = work.of(a.columns);
+                       const Range lines = work.of(a.columns, kLeftUnit);
                        const int64_t chunks = lines.count > 0 ? ceil_div(work.rows.count, most_depth) : 0;
                        for (int64_t index = 0; index < chunks; ++index) {
                          const Range depth = share(work.rows.count, 1, chunks, index);
