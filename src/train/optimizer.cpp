@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "ops/adamw.h"
 #include "ops/pointwise.h"
@@ -13,7 +14,10 @@
 namespace treadle {
 namespace {
 
-enum Setting : uint8_t { kRate, kClip, kMeanCorrection, kVarianceCorrection, kSettings };
+enum Setting : uint8_t { kRate, kClip, kMeanCorrection, kVarianceCorrection, kGradientScale, kSettings };
+
+// Planning a program's memory is quadratic in its size, and a model may have tens of thousands of experts' matrices.
+constexpr size_t kMostProgramNodes = 2000;
 
 // Muon is for the matrices inside layers, and leaves the rest to AdamW.
 OptimizerKind rule_for(const Parameter& parameter, OptimizerKind kind) {
@@ -81,46 +85,50 @@ Optimizer::Optimizer(Backend& backend, const Parameters& parameters, const Optim
       norm_(backend.allocate(f32({}))) {
   Graph graph;
   const auto setting = [&](Setting index) { return graph.tensor(settings_.slice(index, {})); };
-  const Value rate = setting(kRate);
   const Value norm = sqrt(sum_of_squares(graph.tensor(parameters.gradients().whole)));
   store(graph.tensor(norm_), norm);
-  const Value gradient_scale = minimum(setting(kClip) / (norm + 1e-6F), 1);
+  store(setting(kGradientScale), minimum(setting(kClip) / (norm + 1e-6F), 1));
   const auto beta1 = static_cast<float>(options.beta1);
   const auto momentum = static_cast<float>(options.momentum);
 
   for (const Parameter& parameter : parameters.trained()) {
-    const Tensor& weight = parameters.weight(parameter);
-    const Tensor& gradient = parameters.gradient(parameter);
-    const Tensor& mean = state_.parts.at("mean." + parameter.name);
+    const OptimizerKind rule = rule_for(parameter, options.kind);
     const float factor = rate_factor(parameter, options.kind);
-    const Value own_rate = factor == 1 ? rate : rate * factor;
-    const float decay = decays(parameter.role) ? static_cast<float>(options.weight_decay) : 0;
-    switch (rule_for(parameter, options.kind)) {
-      case OptimizerKind::kAdamW: {
-        const Values changed = {graph.tensor(weight), graph.tensor(gradient), graph.tensor(mean),
-                                graph.tensor(state_.parts.at("variance." + parameter.name))};
-        Values inputs = changed;
-        inputs.insert(inputs.end(), {own_rate, gradient_scale, setting(kMeanCorrection), setting(kVarianceCorrection)});
-        graph.add_into(AdamW{beta1, static_cast<float>(options.beta2), 1e-8F, decay}, inputs, changed);
-        break;
-      }
-      case OptimizerKind::kMuon: {
-        // A stack, such as the experts', is so many separate matrices.
-        const Shape shape(parameter.shape.end() - 2, parameter.shape.end());
-        for (int64_t first = 0; first < weight.type.size(); first += f32(shape).size()) {
-          const auto matrix = [&](const Tensor& stack) { return graph.tensor(stack.slice(first, shape)); };
-          muon({matrix(weight), matrix(gradient), gradient_scale, own_rate, decay}, matrix(mean), momentum);
+    // To Muon a stack, such as the experts', is so many separate matrices.
+    const Shape& whole = parameter.shape;
+    const Shape shape = rule == OptimizerKind::kMuon ? Shape(whole.end() - 2, whole.end()) : whole;
+    for (int64_t first = 0; first < f32(whole).size(); first += f32(shape).size()) {
+      if (graph.nodes().size() > kMostProgramNodes) programs_.push_back(backend.compile(std::exchange(graph, {})));
+      const auto part = [&](const Tensor& tensor) { return graph.tensor(tensor.slice(first, shape)); };
+      const auto moment = [&](const std::string& kind) { return part(state_.parts.at(kind + "." + parameter.name)); };
+      const Update update{part(parameters.weight(parameter)), part(parameters.gradient(parameter)),
+                          setting(kGradientScale), factor == 1 ? setting(kRate) : setting(kRate) * factor,
+                          decays(parameter.role) ? static_cast<float>(options.weight_decay) : 0};
+      switch (rule) {
+        case OptimizerKind::kAdamW: {
+          const Values changed = {update.weight, update.gradient, moment("mean"), moment("variance")};
+          Values inputs = changed;
+          inputs.insert(inputs.end(),
+                        {update.rate, update.gradient_scale, setting(kMeanCorrection), setting(kVarianceCorrection)});
+          graph.add_into(AdamW{beta1, static_cast<float>(options.beta2), 1e-8F, update.weight_decay}, inputs, changed);
+          break;
         }
-        break;
-      }
-      case OptimizerKind::kSgd: {
-        const Update update{graph.tensor(weight), graph.tensor(gradient), gradient_scale, own_rate, decay};
-        update.descend(advance(graph.tensor(mean), update.take_gradient(), momentum));
-        break;
+        case OptimizerKind::kMuon:
+          muon(update, moment("mean"), momentum);
+          break;
+        case OptimizerKind::kSgd:
+          update.descend(advance(moment("mean"), update.take_gradient(), momentum));
+          break;
       }
     }
   }
-  program_ = backend.compile(std::move(graph));
+  programs_.push_back(backend.compile(std::move(graph)));
+}
+
+int64_t Optimizer::working_bytes() const {
+  int64_t largest = 0;
+  for (const auto& program : programs_) largest = std::max(largest, program->working_bytes());
+  return largest;
 }
 
 double Optimizer::update(int64_t step, double learning_rate) {
@@ -131,7 +139,7 @@ double Optimizer::update(int64_t step, double learning_rate) {
   settings[kMeanCorrection] = correction(options_.beta1);
   settings[kVarianceCorrection] = correction(options_.beta2);
   backend_->write(settings_, settings);
-  program_->run();
+  for (const auto& program : programs_) program->run();
   return backend_->read(norm_)[0];
 }
 

@@ -31,7 +31,7 @@ class Optimizer {
 
   // The moments, by names such as "mean.<parameter>".
   const FlatTensors& state() const { return state_; }
-  int64_t working_bytes() const { return program_->working_bytes(); }
+  int64_t working_bytes() const;
 
  private:
   Backend* backend_;
@@ -39,7 +39,7 @@ class Optimizer {
   FlatTensors state_;
   Tensor settings_;  // What changes from step to step.
   Tensor norm_;
-  std::unique_ptr<Program> program_;
+  std::vector<std::unique_ptr<Program>> programs_;  // Run in order.
 };
 
 }  // namespace treadle

@@ -204,14 +204,14 @@ TEST(Experts, CountOnlyTheOperationsOfChosenExperts) {
 // Orthogonalised as one matrix, a rarely chosen expert would get only its small share of the step.
 TEST(Experts, EachGetAWholeMuonStep) {
   Mixture model(Routing::kSoftmax);
-  model.settings.chosen = kExperts;
+  model.settings.count = model.settings.chosen = 64;  // Enough for the update to take several programs.
   Training training(model, {.weight_decay = 0});
   const std::string name = "weight.0.experts.up_proj.weight";
   const std::vector<float> before = training[name];
   training.steps(1, 1);
   const std::vector<float> step = minus(before, training[name]);
   constexpr int64_t kSize = kWidth * kHidden;
-  for (int64_t expert = 0; expert < kExperts; ++expert) {
+  for (int64_t expert = 0; expert < model.settings.count; ++expert) {
     EXPECT_NEAR(length(std::span(step).subspan(expert * kSize, kSize)) / std::sqrt(kSize), 0.2, 0.05);
   }
 }
