@@ -11,9 +11,9 @@ dependencies:
   - mypy=1.20
   - shellcheck=0.11
   # Tests and their oracles
-  - python=3.13
+  - python=3.12
   - pytest=9
   - numpy
   - pytorch-cpu
   - safetensors
-  - transformers=5
+  - transformers>=5.17,<6  # Earlier ones lack Kimi Linear.
