@@ -4,7 +4,7 @@
 
 #include "core/machine.h"
 #include "core/stopwatch.h"
-#include "generate/outline.h"
+#include "models/outline.h"
 
 namespace treadle {
 

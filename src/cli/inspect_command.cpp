@@ -7,7 +7,7 @@
 #include "cli/shared_flags.h"
 #include "core/units.h"
 #include "generate/budget.h"
-#include "generate/outline.h"
+#include "models/outline.h"
 
 namespace treadle {
 namespace {

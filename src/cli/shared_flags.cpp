@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/output.h"
-#include "generate/outline.h"
+#include "models/outline.h"
 #include "text/utf8.h"
 
 namespace treadle {

@@ -8,6 +8,7 @@
 #include "cli/shared_flags.h"
 #include "cli/training_flags.h"
 #include "core/units.h"
+#include "models/outline.h"
 #include "train/run.h"
 
 namespace treadle {
@@ -203,9 +204,11 @@ class TrainCommand final : public Command {
     if (!result.finished) text += fmt::format("  treadle train --resume {}\n", name);
     // Positions past the sequences' length were not trained.
     const int64_t seq_len = recipe.settings.seq_len;
-    const std::string context = seq_len < recipe.architecture->context_length() ? fmt::format(" -c {}", seq_len) : "";
-    print(text + fmt::format("  treadle run -m {0}{1} -p \"Your prompt\"\n  treadle eval -m {0}{1} --data FILE\n", name,
-                             context));
+    const bool endless = Outline(*recipe.architecture).is_endless();
+    const bool shorter = seq_len < recipe.architecture->context_length();
+    const std::string context = fmt::format(" -c {}", seq_len);
+    print(text + fmt::format("  treadle run -m {0}{1} -p \"Your prompt\"\n  treadle eval -m {0}{2} --data FILE\n", name,
+                             shorter && !endless ? context : "", shorter || endless ? context : ""));
   }
 
   std::optional<Path> output_;

@@ -2,9 +2,9 @@
 // recurrent state.
 #pragma once
 
-#include "generate/outline.h"
 #include "generate/page_pool.h"
 #include "generate/snapshot.h"
+#include "models/outline.h"
 
 namespace treadle {
 

@@ -10,7 +10,14 @@ Scope Scope::operator/(std::string_view name) const {
   return inner;
 }
 
+Scope Scope::with_normal_matrices(double deviation) const {
+  Scope changed = *this;
+  changed.start_deviation_ = deviation;
+  return changed;
+}
+
 Value Scope::parameter(std::string_view name, Shape shape, Role role, Treatment treatment) const {
+  if (start_deviation_ > 0 && shape.size() > 1 && !treatment.start) treatment.start = start_normal(start_deviation_);
   return bindings_->parameter({prefix_ + std::string(name), std::move(shape), role, std::move(treatment)});
 }
 

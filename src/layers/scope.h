@@ -64,6 +64,9 @@ class Scope {
 
   Scope operator/(std::string_view name) const;
 
+  // In it, matrices that ask for no start of their own start normal. Zero leaves them to their roles.
+  Scope with_normal_matrices(double deviation) const;
+
   Graph& graph() const { return *graph_; }
   // Ask for each name once, and use the value again to tie weights.
   Value parameter(std::string_view name, Shape shape, Role role, Treatment treatment = {}) const;
@@ -80,6 +83,7 @@ class Scope {
   Graph* graph_;
   const Bindings* bindings_;
   std::string prefix_;
+  double start_deviation_ = 0;
 };
 
 }  // namespace treadle

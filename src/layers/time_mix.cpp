@@ -69,14 +69,11 @@ Value low_rank(const Scope& scope, Value x, int64_t rank, Value (*between)(Value
                start_orthogonal(0.1));
 }
 
-}  // namespace
-
 Value previous_tokens(const Scope& scope, const Batch& batch, Value x) {
-  std::vector<float> taps(2 * x.columns());
-  std::fill_n(taps.begin(), x.columns(), 1.0F);
-  const Value shift = scope.graph().constant(HostTensor::from_floats({2, x.columns()}, std::move(taps)));
-  return short_convolution(x, shift, batch.sequences, scope.state("previous", x.columns()));
+  return token_shift(x, batch.sequences, scope.state("previous", x.columns()));
 }
+
+}  // namespace
 
 // All the products come between three formulas, so that each formula is one pass over memory.
 Value time_mix(const Scope& scope, const TimeMixConfig& config, Depth depth, const Batch& batch, Value x,

@@ -26,9 +26,6 @@ struct Depth {
   int64_t layers;
 };
 
-// Each token of x replaced by the one before it, which is zero at the start of a sequence.
-Value previous_tokens(const Scope& scope, const Batch& batch, Value x);
-
 // The first layer sets `first_value`, which every later one mixes into its own.
 Value time_mix(const Scope& scope, const TimeMixConfig& config, Depth depth, const Batch& batch, Value x,
                Value& first_value);

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "models/family.h"
-#include "ops/paged_cache.h"
+#include "models/outline.h"
 
 namespace treadle {
 namespace {
@@ -23,40 +23,15 @@ const Family& find_family(std::string_view Family::* key, std::string_view what,
   fail("{} \"{}\" is not implemented; there is {}", what, name, fmt::format("{}", fmt::join(known, ", ")));
 }
 
-// What forward() asks for.
-struct Needs {
-  std::vector<Parameter> parameters;
-  int64_t cache_bytes_per_token = 0;
-  int64_t state_bytes = 0;
-};
-
-Needs trace_needs(const Architecture& architecture) {
-  Needs needs;
-  Graph graph;
-  const auto placeholder = [&](const TensorType& type) { return graph.tensor({.type = type}); };
-  const Bindings bindings{.parameter =
-                              [&](const Parameter& parameter) {
-                                needs.parameters.push_back(parameter);
-                                return placeholder(f32(parameter.shape));
-                              },
-                          .cache =
-                              [&](const std::string& /*name*/, int64_t width) {
-                                needs.cache_bytes_per_token += f32({width}).bytes();
-                                return placeholder(f32({kPageTokens, width}));
-                              },
-                          .state =
-                              [&](const std::string& /*name*/, int64_t width) {
-                                needs.state_bytes += f32({width}).bytes();
-                                return placeholder(f32({1, width}));
-                              }};
-  architecture.forward({graph, bindings}, {placeholder(i32({1})), placeholder(i32({1})),
-                                           placeholder(sequence_table_type(1)), placeholder(i32({1, 1}))});
-  return needs;
+int64_t row_bytes(const std::map<std::string, int64_t>& widths) {
+  int64_t bytes = 0;
+  for (const auto& [name, width] : widths) bytes += f32({width}).bytes();
+  return bytes;
 }
 
 }  // namespace
 
-std::vector<Parameter> Architecture::parameters() const { return trace_needs(*this).parameters; }
+std::vector<Parameter> Architecture::parameters() const { return Outline(*this).parameters; }
 
 int64_t Architecture::parameter_count() const {
   int64_t count = 0;
@@ -64,9 +39,9 @@ int64_t Architecture::parameter_count() const {
   return count;
 }
 
-int64_t Architecture::cache_bytes_per_token() const { return trace_needs(*this).cache_bytes_per_token; }
+int64_t Architecture::cache_bytes_per_token() const { return row_bytes(Outline(*this).cache_widths); }
 
-int64_t Architecture::state_bytes() const { return trace_needs(*this).state_bytes; }
+int64_t Architecture::state_bytes() const { return row_bytes(Outline(*this).state_widths); }
 
 std::shared_ptr<const Architecture> make_architecture(const Json& config, std::string_view origin) {
   constexpr int64_t kMostParameters = 10'000'000'000'000;  // Any count of their bytes is then far from overflowing.

@@ -33,21 +33,10 @@ Value decoder_layer(const Scope& layer, const DecoderConfig& config, LayerKind k
   return x + mlp(normed("post_attention_layernorm", x));
 }
 
-// Passes everything on to `scope`, with a normal start for each matrix if `deviation` is positive.
-Bindings with_normal_matrices(const Scope& scope, double deviation) {
-  const auto parameter = [&scope, deviation](Parameter asked) {
-    if (deviation > 0 && asked.shape.size() > 1) asked.treatment.start = start_normal(deviation);
-    return scope.parameter(asked.name, asked.shape, asked.role, asked.treatment);
-  };
-  return {parameter, std::bind_front(&Scope::cache, &scope), std::bind_front(&Scope::state, &scope),
-          [&scope](const std::string& name, const Router& router) { return (scope / name).balance(router); }};
-}
-
 }  // namespace
 
 Prediction Decoder::forward(const Scope& outer, const Batch& batch) const {
-  const Bindings bindings = with_normal_matrices(outer, config_.start_deviation);
-  const Scope scope(outer.graph(), bindings);
+  const Scope scope = outer.with_normal_matrices(config_.start_deviation);
   const Scope model = scope / "model";
   const Shape table_shape = {config_.vocab_size, config_.width};
   const Value table = (model / "embed_tokens").parameter("weight", table_shape, Role::kEmbedding);

@@ -8,8 +8,9 @@
 
 namespace treadle {
 
-Prediction Hybrid::decode(const Scope& scope, const Batch& batch, const Block& mix_tokens,
+Prediction Hybrid::decode(const Scope& outer, const Batch& batch, const Block& mix_tokens,
                           const Block& mix_features) const {
+  const Scope scope = outer.with_normal_matrices(config_.start_deviation);
   const Scope model = scope / "model";
   const Shape table_shape = {config_.vocab_size, config_.width};
   const Value table = (model / "embed_tokens").parameter("weight", table_shape, Role::kEmbedding);

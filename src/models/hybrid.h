@@ -16,6 +16,7 @@ struct HybridConfig {
   int64_t context_length = 0;
   NormConfig norm;
   bool tied_head = false;
+  double start_deviation = 0;
   std::vector<bool> attends;  // For each layer.
   std::vector<bool> sparse;
   DeltaConfig delta;
@@ -38,7 +39,7 @@ class Hybrid : public Architecture {
   explicit Hybrid(HybridConfig config) : config_(std::move(config)) {}
 
   const HybridConfig& settings() const { return config_; }
-  Prediction decode(const Scope& scope, const Batch& batch, const Block& mix_tokens, const Block& mix_features) const;
+  Prediction decode(const Scope& outer, const Batch& batch, const Block& mix_tokens, const Block& mix_features) const;
 
  private:
   HybridConfig config_;

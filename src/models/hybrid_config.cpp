@@ -26,7 +26,8 @@ HybridConfig read_hybrid_basics(const ConfigReader& config, double default_epsil
   return {.vocab_size = config.size("vocab_size"),
           .width = config.size("hidden_size"),
           .norm = {.epsilon = static_cast<float>(config.number("rms_norm_eps", default_epsilon))},
-          .tied_head = config.flag("tie_word_embeddings", false)};
+          .tied_head = config.flag("tie_word_embeddings", false),
+          .start_deviation = config.number("initializer_range", 0.02)};
 }
 
 }  // namespace treadle

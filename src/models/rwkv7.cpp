@@ -26,8 +26,9 @@ Prediction Rwkv7::forward(const Scope& scope, const Batch& batch) const {
                               : (scope / "lm_head").parameter("weight", shape, Role::kHead, {start_orthogonal(gain)})};
 }
 
-Prediction Arwkv7::forward(const Scope& scope, const Batch& batch) const {
+Prediction Arwkv7::forward(const Scope& outer, const Batch& batch) const {
   const RwkvConfig& config = settings();
+  const Scope scope = outer.with_normal_matrices(config.start_deviation);
   const Scope model = scope / "model";
   const Shape shape = {config.vocab_size, config.width};
   const Value table = (model / "embed_tokens").parameter("weight", shape, Role::kEmbedding);

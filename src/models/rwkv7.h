@@ -17,6 +17,7 @@ struct RwkvConfig {
   TimeMixConfig time_mix;
   NormConfig norm;
   bool tied_head = false;
+  double start_deviation = 0;  // Of the matrices that ARWKV-7 has from Qwen2.
 };
 
 class RwkvArchitecture : public Architecture {
@@ -45,7 +46,7 @@ class Rwkv7 final : public RwkvArchitecture {
 class Arwkv7 final : public RwkvArchitecture {
  public:
   using RwkvArchitecture::RwkvArchitecture;
-  Prediction forward(const Scope& scope, const Batch& batch) const override;
+  Prediction forward(const Scope& outer, const Batch& batch) const override;
   std::string summary() const override { return summary_as("arwkv7"); }
 };
 

@@ -74,6 +74,7 @@ std::shared_ptr<const Architecture> make_arwkv7(const ConfigReader& reader) {
 
   config.hidden_width = reader.size("intermediate_size");
   config.norm = {.epsilon = static_cast<float>(reader.number("rms_norm_eps", 1e-6))};
+  config.start_deviation = reader.number("initializer_range", 0.02);
   config.time_mix.ranks = read_ranks(reader, 32);
   if (!reader.flag("wkv_has_gate", false)) config.time_mix.ranks.gate = 0;
   if (reader.flag("wkv_has_group_norm", true)) {

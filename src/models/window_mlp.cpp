@@ -12,24 +12,17 @@
 #include "ops/short_convolution.h"
 
 namespace treadle {
-namespace {
-
-// The model takes text of any length. This only bounds --seq-len.
-constexpr int64_t kMlpContext = 1 << 20;
-
-}  // namespace
 
 Prediction WindowMlp::forward(const Scope& scope, const Batch& batch) const {
   const auto start = [](Value x) { return start_uniform(std::sqrt(2.0 / x.columns())); };
   const Value table = scope.parameter("embedding.weight", {vocab_size_, embedding_width_}, Role::kEmbedding,
                                       {start_normal(1), frozen_embeddings_ ? 0.0F : 1.0F});
-  const Value taps = scope.graph().constant(shift_taps_);
 
   Values window(window_);  // Oldest first. Each is the next one, a token late.
   window.back() = embedding(table, batch.tokens);
   for (int64_t place = window_ - 1; place-- > 0;) {
     const Value state = (scope / "window").state(std::to_string(place), embedding_width_);
-    window[place] = short_convolution(window[place + 1], taps, batch.sequences, state);
+    window[place] = token_shift(window[place + 1], batch.sequences, state);
   }
   Value x = join_heads(window, 1);
   (scope / "layers").for_each_layer(std::ssize(hidden_widths_), [&](const Scope& layer, int64_t index) {
@@ -45,7 +38,7 @@ WindowMlp::WindowMlp(const ConfigReader& config) : json_(std::make_shared<Json>(
   constexpr int64_t kMost = 1024;  // Tokens in the window, and layers.
   config.refuse("tie_word_embeddings", "false");
   vocab_size_ = config.size("vocab_size");
-  context_length_ = config.size("max_position_embeddings", kMlpContext);
+  context_length_ = config.size("max_position_embeddings", 2048);
   window_ = config.size("context", {}, kMost);
   embedding_width_ = config.size("embedding_size", {}, ConfigReader::kLargestSize / window_);
   require(config.has("hidden_sizes"), "hidden_sizes is missing");
@@ -54,10 +47,6 @@ WindowMlp::WindowMlp(const ConfigReader& config) : json_(std::make_shared<Json>(
   activation_ = read_activation(config, "hidden_act", Activation::kGelu);
   loss_ = static_cast<Loss>(config.choice("loss", {"cross_entropy", "mse"}, "cross_entropy"));
   frozen_embeddings_ = config.flag("freeze_embeddings", false);
-
-  std::vector<float> taps(2 * embedding_width_);
-  std::fill_n(taps.begin(), embedding_width_, 1);
-  shift_taps_ = HostTensor::from_floats({2, embedding_width_}, std::move(taps));
 }
 
 Json WindowMlp::config() const { return *json_; }
@@ -81,7 +70,7 @@ Json window_mlp_for_size(const SizeRequest& request) {
   }
   return {{"model_type", WindowMlp::kModelType},
           {"vocab_size", request.vocab_size},
-          {"max_position_embeddings", std::max(request.context_length, kMlpContext)},
+          {"max_position_embeddings", request.context_length},
           {"context", kWindow},
           {"embedding_size", embedding_for(width)},
           {"hidden_sizes", std::vector(kLayers, width)},

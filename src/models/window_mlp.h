@@ -30,7 +30,6 @@ class WindowMlp final : public Architecture {
   Activation activation_;
   Loss loss_;
   bool frozen_embeddings_;
-  HostTensor shift_taps_;
 };
 
 Json window_mlp_for_size(const SizeRequest& request);

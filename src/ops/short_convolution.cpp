@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/pointwise.h"
+
 namespace treadle {
 
 Types ShortConvolution::infer(const Types& inputs) const {
@@ -47,6 +49,11 @@ Values ShortConvolution::backward(const Backward& node) {
   const Value dy = node.output_gradients[0];
   return {trace(ShortConvolution{.reverse = true}, {dy, taps, sequences})[0],
           trace(TapsGradient{taps.rows()}, {node.inputs[0], dy, sequences})[0]};
+}
+
+Value token_shift(Value x, Value sequences, Value state) {
+  static const HostTensor kTaps = HostTensor::from_floats({2, 1}, {1, 0});
+  return short_convolution(x, spread(x.graph->constant(kTaps), {2, x.columns()}), sequences, state);
 }
 
 void TapsGradient::reference(Inputs inputs, Outputs outputs) const {

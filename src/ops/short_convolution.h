@@ -38,4 +38,7 @@ inline Value short_convolution(Value x, Value taps, Value sequences, Value state
   return x.graph->add_with_state(ShortConvolution{}, {x, taps, sequences}, state)[0];
 }
 
+// Each token replaced by the one before it. `state` is [slots, width], or none.
+Value token_shift(Value x, Value sequences, Value state = {});
+
 }  // namespace treadle

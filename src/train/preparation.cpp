@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/units.h"
 #include "data/text_sample.h"
+#include "models/outline.h"
 #include "text/bpe_trainer.h"
 #include "train/defaults.h"
 
@@ -78,7 +79,7 @@ void choose_batch(Settings& settings, const Request& request, const RunSize& siz
 
 // GPT-2's public configuration asks for dropout, and refusing that would rule out training from it.
 void tell_of_dropout(const Json& config, Display& display) {
-  for (const char* key : {"attn_pdrop", "embd_pdrop", "resid_pdrop"}) {
+  for (const char* key : {"attention_dropout", "attn_pdrop", "embd_pdrop", "resid_pdrop"}) {
     const Json rate = config.value(key, Json());
     if (rate.is_null() || rate == 0) continue;
     display.show_note(fmt::format("Training has no dropout, so {} {} has no effect", key, json_text(rate)));
@@ -141,7 +142,7 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   const Architecture& architecture = *recipe.architecture;
   require(vocab_size <= architecture.vocab_size(), "the tokenizer has {} tokens, but the model's vocab_size is only {}",
           vocab_size, architecture.vocab_size());
-  require(settings.seq_len <= architecture.context_length(),
+  require(settings.seq_len <= architecture.context_length() || Outline(architecture).is_endless(),
           "--seq-len {} is longer than the model's context of {} (max_position_embeddings)", settings.seq_len,
           architecture.context_length());
   tell_of_dropout(architecture.config(), display);

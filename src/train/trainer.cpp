@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "core/units.h"
@@ -17,9 +16,6 @@ Parameters checked_parameters(Backend& backend, const Architecture& architecture
   require(options.pass_tokens <= kMostPassTokens,
           "--batch-size times --seq-len is {} tokens, and the limit is {}; use a smaller batch with --accumulate",
           options.pass_tokens, kMostPassTokens);
-  const Json dropout = architecture.config().value("attention_dropout", Json());
-  require(dropout.is_null() || dropout == 0, "attention_dropout is {}, but training has no dropout; set it to 0",
-          json_text(dropout));
   constexpr double kLeastBytes = 3 * sizeof(float);  // A weight, its gradient and a moment.
   const auto count = static_cast<double>(architecture.parameter_count());
   const auto available = static_cast<double>(backend.available_bytes());

@@ -136,8 +136,13 @@ class ScanChunk {
 
  private:
   void stage(int64_t first) const {
-    stage_chunk(in.g, first, work.decays);
-    apply(Opcode::kExp, work.decays.data, nullptr, work.decays.data, kC * key_dim);
+    for (int64_t t = 0; t < kC; ++t) {
+      if (first + t < in.g.rows) {
+        apply(Opcode::kExp, in.g.row(first + t), nullptr, work.decays.row(t), in.g.columns);
+      } else {
+        std::fill_n(work.decays.row(t), key_dim, 1.0F);
+      }
+    }
     stage_chunk(in.a, first, work.readers);
     stage_chunk(in.q, first, work.readers.row_block(kC, kC));
     stage_chunk(in.k, first, work.writers);

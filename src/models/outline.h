@@ -22,6 +22,7 @@ struct Outline {
   // How many weights belong to experts that none of `tokens` chooses, on average, if the routing is even.
   double idle_weights(int64_t tokens) const;
 
+  std::vector<Parameter> parameters;
   std::map<std::string, int64_t> cache_widths;  // By name.
   std::map<std::string, int64_t> state_widths;
   std::optional<int64_t> learned_positions;  // The rows of a table that is looked up by position.

@@ -1,4 +1,4 @@
-#include "generate/outline.h"
+#include "models/outline.h"
 
 #include <cmath>
 
@@ -11,7 +11,11 @@ namespace treadle {
 Outline::Outline(const Architecture& architecture) {
   Graph graph;
   const auto placeholder = [&](const TensorType& type) { return graph.tensor({.type = type}); };
-  const Bindings bindings{.parameter = [&](const Parameter& parameter) { return placeholder(f32(parameter.shape)); },
+  const Bindings bindings{.parameter =
+                              [&](const Parameter& parameter) {
+                                parameters.push_back(parameter);
+                                return placeholder(f32(parameter.shape));
+                              },
                           .cache =
                               [&](const std::string& name, int64_t width) {
                                 cache_widths[name] = width;
