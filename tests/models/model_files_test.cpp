@@ -1,3 +1,6 @@
+#include <nlohmann/json.hpp>
+#include <regex>
+
 #include "formats/safetensors.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
@@ -99,6 +102,135 @@ TEST_F(ModelFolder, ATokenizerMustFitTheVocabulary) {
   EXPECT_THAT([&] { load_model(folder.path()).require_tokenizer(); }, FailsWith("257 tokens, but the model only 100"));
 }
 
+Model random_model(const Json& config) {
+  const auto architecture = make_architecture(config, "the test");
+  return {.architecture = architecture, .weights = random_weights(*architecture, 1)};
+}
+
+Model sized_model(std::string_view arch) { return random_model(config_for_size(arch, {300'000, 257, 64})); }
+
+// Saves a model, and lets a test change the tensors as another writer would have.
+class OtherWriter : public testing::Test {
+ protected:
+  void save(Model saved) {
+    model = std::move(saved);
+    save_hugging_face(model, folder.path(), DType::kF32);
+    tensors = read_safetensors(folder / "model.safetensors").tensors;
+  }
+
+  void rename(const std::string& pattern, const std::string& replacement) {
+    const std::regex expression(pattern);
+    for (const auto& [name, tensor] : std::exchange(tensors, {})) {
+      tensors[std::regex_replace(name, expression, replacement)] = tensor;
+    }
+  }
+
+  void join(const std::vector<std::string>& names, const std::string& joined, Shape shape) {
+    std::vector<float> values;
+    for (const std::string& name : names) {
+      std::ranges::copy(tensors.at(name).to_floats(), std::back_inserter(values));
+      tensors.erase(name);
+    }
+    tensors[joined] = HostTensor::from_floats(std::move(shape), std::move(values));
+  }
+
+  // Also checks that the layout gives back the file's tensors, as it must for their gradients.
+  void expect_it_loads() {
+    write_tensors(folder / "model.safetensors", tensors);
+    const Model loaded = load_model(folder.path());
+    expect_same_weights(loaded, model);
+    for (const StoredTensor& stored : loaded.layout.tensors) {
+      const HostTensor again = stored_values(stored, [&](const std::string& name) { return loaded.weights.at(name); });
+      EXPECT_EQ(again.type, tensors.at(stored.name).type) << stored.name;
+      EXPECT_EQ(again.to_floats(), tensors.at(stored.name).to_floats()) << stored.name;
+    }
+  }
+
+  ScratchFolder folder;
+  Model model;
+  NamedTensors tensors;
+  HostTensor spare = HostTensor::from_floats({1}, {1});
+};
+
+TEST_F(OtherWriter, EveryArchitectureRoundTrips) {
+  for (const char* arch : {"llama", "qwen2", "qwen3", "qwen3_moe", "gemma2", "transformer", "gpt2", "mlp", "rwkv7",
+                           "arwkv7", "kda", "qwen3_5"}) {
+    SCOPED_TRACE(arch);
+    save(sized_model(arch));
+    expect_it_loads();
+  }
+}
+
+TEST_F(OtherWriter, Gpt2MayLackItsPrefixAndHoldItsMask) {
+  save(sized_model("gpt2"));
+  rename("^transformer.", "");
+  tensors["h.0.attn.bias"] = tensors["h.0.attn.masked_bias"] = spare;
+  tensors["lm_head.weight"] = tensors.at("wte.weight");
+  expect_it_loads();
+}
+
+TEST_F(OtherWriter, Qwen35MayBeThePartOfAMultimodalModel) {
+  save(sized_model("qwen3_5"));
+  Json text = model.architecture->config();
+  text["eos_token_id"] = 5;
+  write_json(folder / "config.json", {{"model_type", "qwen3_5"}, {"text_config", text}});
+  rename("^model.", "model.language_model.");
+  tensors["model.visual.merger.norm.weight"] = tensors["mtp.fc.weight"] = spare;
+  expect_it_loads();
+  EXPECT_THAT(load_model(folder.path()).end_tokens, ElementsAre(5));
+}
+
+TEST_F(OtherWriter, KimisDenseMlpMayBeNamedAsTheSparseOne) {
+  save(sized_model("kda"));
+  rename(R"(\.mlp\.)", ".block_sparse_moe.");
+  expect_it_loads();
+}
+
+TEST_F(OtherWriter, ExpertsMayBeFused) {
+  save(tiny_model(R"("model_type": "qwen3_moe", "num_hidden_layers": 1, "num_experts": 2, "num_experts_per_tok": 1,
+                     "moe_intermediate_size": 5)"));
+  const std::string scope = "model.layers.0.mlp.experts.";
+  join({scope + "0.gate_proj.weight", scope + "0.up_proj.weight", scope + "1.gate_proj.weight",
+        scope + "1.up_proj.weight"},
+       scope + "gate_up_proj", {2, 10, 24});
+  join({scope + "0.down_proj.weight", scope + "1.down_proj.weight"}, scope + "down_proj", {2, 24, 5});
+  expect_it_loads();
+}
+
+TEST_F(OtherWriter, Rwkv7MayStackItsShifts) {
+  save(random_model(
+      {{"model_type", "rwkv7"}, {"vocab_size", 9}, {"hidden_size", 12}, {"head_dim", 4}, {"num_hidden_layers", 1}}));
+  const std::string scope = "model.layers.0.attn.";
+  EXPECT_EQ(tensors.at(scope + "x_r").type, f32({1, 1, 12}));
+  EXPECT_EQ(tensors.at(scope + "r_k").type, f32({3, 4}));
+  join({scope + "x_r", scope + "x_w", scope + "x_k", scope + "x_v", scope + "x_a", scope + "x_g"}, scope + "x_x",
+       {6, 12});
+  tensors[scope + "v_lora.lora.0.weight"] = spare;
+  expect_it_loads();
+}
+
+TEST_F(OtherWriter, Arwkv7MayLeaveItsRanksToTheTensors) {
+  Json config = {{"model_type", "rwkv_hybrid"}, {"vocab_size", 9},       {"hidden_size", 12}, {"head_size", 4},
+                 {"intermediate_size", 7},      {"num_hidden_layers", 2}};
+  const Json unstated = config;
+  config.update({{"decay_low_rank_dim", 2}, {"a_low_rank_dim", 3}, {"v_low_rank_dim", 5}});
+  save(random_model(config));
+  write_json(folder / "config.json", unstated);
+  const std::string scope = "model.layers.0.self_attn.time_mixer.";
+  EXPECT_EQ(tensors.at(scope + "w0").type, f32({1, 1, 12}));
+  EXPECT_EQ(tensors.at(scope + "w1").type, f32({12, 2}));
+  EXPECT_EQ(tensors.at(scope + "receptance.weight").type, f32({12, 12}));
+  tensors[scope + "x_g"] = tensors[scope + "v1"] = spare;
+  expect_it_loads();
+}
+
+TEST_F(ModelFolder, MayNotAskForBillionsOfExperts) {
+  Json config = model.architecture->config();
+  config.update({{"model_type", "qwen3_moe"}, {"num_experts", 1 << 24}, {"moe_intermediate_size", 1}});
+  write_json(folder / "config.json", config);
+  EXPECT_THAT(loading_with(model.weights), FailsWith("the experts have"));
+}
+
 TEST(Llama2cModel, RoundTripsWithAndWithoutATiedHead) {
   const ScratchFolder folder;
   for (const char* changes : {"", R"("tie_word_embeddings": true)"}) {
@@ -117,11 +249,22 @@ TEST(Llama2cModel, RefusesWhatTheFormatCannotHold) {
       {R"("head_dim": 8)", "head_dim"},
       {R"("mlp_bias": true)", "biases"},
       {R"("model_type": "mistral", "sliding_window": 8)", "sliding_window"},
+      {R"("model_type": "qwen2")", "only Llama models with SiLU, and this is qwen2"},
   };
   for (const auto& [changes, message] : cases) {
     EXPECT_THAT([&] { save_llama2c(tiny_model(changes), folder / "model.bin"); }, FailsWith(message));
   }
   EXPECT_TRUE(is_empty(folder.path()));
+}
+
+TEST(FileLayout, CopiesOnlyWhatItRearranges) {
+  const Model model = tiny_model();
+  FileLayout layout = FileLayout::of(*model.architecture);
+  layout.change({".q_proj."}, pair_rope_rows(6));
+  const Weights weights = take_weights(*model.architecture, layout, model.weights, "the test");
+  for (const auto& [name, tensor] : weights) {
+    EXPECT_EQ(tensor.data == model.weights.at(name).data, !name.ends_with("q_proj.weight")) << name;
+  }
 }
 
 TEST(FileLayout, PutsRowsThatTurnTogetherSideBySide) {

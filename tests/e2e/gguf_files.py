@@ -1,0 +1,84 @@
+"""Writes GGUF files from Hugging Face folders, making the changes that llama.cpp's converter makes."""
+
+import re
+import struct
+from pathlib import Path
+from typing import Any
+
+import torch
+
+TYPES = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 30}
+NAMES = {
+    "embed_tokens": "token_embd",
+    "norm": "output_norm",
+    "lm_head": "output",
+    "input_layernorm": "attn_norm",
+    "post_attention_layernorm": "ffn_norm",
+    "self_attn.o_proj": "attn_output",
+    "mlp.gate": "ffn_gate_inp",
+    **{f"self_attn.{part}_proj": f"attn_{part}" for part in "qkv"},
+    **{f"self_attn.{part}_norm": f"attn_{part}_norm" for part in "qk"},
+    **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
+    **{f"mlp.experts.{part}_proj": f"ffn_{part}_exps" for part in ("gate", "up", "down")},
+    "wte": "token_embd",
+    "wpe": "position_embd",
+    "ln_f": "output_norm",
+    "ln_1": "attn_norm",
+    "ln_2": "ffn_norm",
+    "attn.c_attn": "attn_qkv",
+    "attn.c_proj": "attn_output",
+    "mlp.c_fc": "ffn_up",
+    "mlp.c_proj": "ffn_down",
+}
+GEMMA_NAMES = {
+    "post_attention_layernorm": "post_attention_norm",
+    "pre_feedforward_layernorm": "ffn_norm",
+    "post_feedforward_layernorm": "post_ffw_norm",
+}
+
+
+def gguf_name(name: str, architecture: str) -> str:
+    match = re.fullmatch(r"(?:model\.|transformer\.)?(?:(?:layers|h)\.(\d+)\.)?(.*)\.(weight|bias)", name)
+    assert match, name
+    layer, module, kind = match.groups()
+    names = NAMES | GEMMA_NAMES if architecture == "gemma2" else NAMES
+    return (f"blk.{layer}." if layer else "") + names[re.sub(r"\.\d+", "", module)] + f".{kind}"
+
+
+def convert(tensors: dict[str, Any], architecture: str, head_dim: int, gain_offset: float = 1) -> dict[str, Any]:
+    """With a `gain_offset` of 0 it converts gradients."""
+    converted: dict[str, list[Any]] = {}
+    for name, tensor in sorted(tensors.items()):
+        if architecture == "llama" and re.search(r"[qk]_proj", name):
+            tensor = tensor.reshape(-1, 2, head_dim // 2, *tensor.shape[1:]).transpose(1, 2).reshape(tensor.shape)
+        if architecture == "gemma2" and name.endswith("norm.weight"):
+            tensor = tensor + gain_offset
+        if re.search(r"\.c_\w+\.weight", name):
+            tensor = tensor.T
+        converted.setdefault(gguf_name(name, architecture), []).append(tensor)
+    return {name: torch.stack(parts) if "_exps" in name else parts[0] for name, parts in converted.items()}
+
+
+def encode_text(text: str) -> bytes:
+    return struct.pack("<Q", len(text)) + text.encode()
+
+
+def encode_value(value: object) -> bytes:
+    if isinstance(value, str):
+        return struct.pack("<I", 8) + encode_text(value)
+    if isinstance(value, bool):
+        return struct.pack("<I?", 7, value)
+    return struct.pack("<If", 6, value) if isinstance(value, float) else struct.pack("<II", 4, value)
+
+
+def write_gguf(path: Path, metadata: dict[str, Any], tensors: dict[str, Any]) -> Path:
+    header = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(metadata))
+    header += b"".join(encode_text(key) + encode_value(value) for key, value in metadata.items())
+    data = b""
+    for name, tensor in tensors.items():
+        entry = (tensor.dim(), *reversed(tensor.shape), TYPES[tensor.dtype], len(data))
+        header += encode_text(name) + struct.pack(f"<I{tensor.dim()}QIQ", *entry)
+        data += tensor.contiguous().view(torch.uint8).numpy().tobytes()
+        data += bytes(-len(data) % 32)
+    path.write_bytes(header + bytes(-len(header) % 32) + data)
+    return path
