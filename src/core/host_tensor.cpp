@@ -47,9 +47,14 @@ HostTensor HostTensor::from_ints(Shape shape, std::vector<int32_t> values) {
   return own(i32(std::move(shape)), std::move(values));
 }
 
+std::span<const std::byte> HostTensor::bytes() const {
+  if (memory) memory->prepare();
+  return {data, static_cast<size_t>(type.bytes())};
+}
+
 void HostTensor::read(int64_t first, std::span<float> out) const {
   assert(first >= 0 && first + std::ssize(out) <= type.size());
-  const std::byte* from = data + first * element_bytes(type.dtype);
+  const std::byte* from = bytes().data() + first * element_bytes(type.dtype);
   if (type.dtype == DType::kF32) {
     std::memcpy(out.data(), from, out.size_bytes());
     return;

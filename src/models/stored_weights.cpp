@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/deferred_tensor.h"
 #include "core/error.h"
 
 namespace treadle {
@@ -35,30 +36,19 @@ void copy_run(const HostTensor& source, int64_t first, int64_t count, DType dtyp
   std::memcpy(out, source.bytes().data() + first * size, count * size);
 }
 
-struct CopiedBytes final : HostMemory {
-  std::vector<std::byte> bytes;
-};
-
-HostTensor filled_by(TensorType type, const std::function<void(std::byte*)>& fill) {
-  const auto memory = std::make_shared<CopiedBytes>();
-  memory->bytes.resize(type.bytes());
-  fill(memory->bytes.data());
-  return {std::move(type), memory->bytes.data(), memory};
-}
-
 // Joins the viewed elements of each source.
 HostTensor gather_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
   const Piece& only = pieces.front();
   if (pieces.size() == 1 && only.view.is_contiguous()) return run_of(only.source, only.view.first, shape);
   const DType dtype = encoding_of(pieces);
-  return filled_by({dtype, shape}, [pieces, dtype](std::byte* out) {
+  return deferred_tensor({dtype, shape}, [pieces, dtype](std::byte* out) {
     for (const Piece& piece : pieces) {
       piece.view.for_each_run([&](int64_t first, int64_t count) {
         copy_run(piece.source, first, count, dtype, out);
         out += count * element_bytes(dtype);
       });
-      piece.source.release();
     }
+    for (const Piece& piece : pieces) piece.source.release();
   });
 }
 
@@ -66,15 +56,15 @@ HostTensor gather_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
 HostTensor scatter_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
   if (pieces.size() == 1 && pieces.front().view.is_contiguous()) return run_of(pieces.front().source, 0, shape);
   const DType dtype = encoding_of(pieces);
-  return filled_by({dtype, shape}, [pieces, dtype](std::byte* out) {
+  return deferred_tensor({dtype, shape}, [pieces, dtype](std::byte* out) {
     for (const Piece& piece : pieces) {
       int64_t next = 0;
       piece.view.for_each_run([&](int64_t first, int64_t count) {
         copy_run(piece.source, next, count, dtype, out + first * element_bytes(dtype));
         next += count;
       });
-      piece.source.release();
     }
+    for (const Piece& piece : pieces) piece.source.release();
   });
 }
 

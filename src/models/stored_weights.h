@@ -1,4 +1,5 @@
-// Between parameters and the tensors of a file, as a layout says. What lies in the same order in both is not copied.
+// Between parameters and the tensors of a file, as a layout says. What lies in the same order in both is not copied,
+// and the rest only while it is read.
 #pragma once
 
 #include "models/file_layout.h"

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "core/deferred_tensor.h"
 #include "formats/safetensors.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
@@ -265,6 +266,23 @@ TEST(FileLayout, CopiesOnlyWhatItRearranges) {
   for (const auto& [name, tensor] : weights) {
     EXPECT_EQ(tensor.data == model.weights.at(name).data, !name.ends_with("q_proj.weight")) << name;
   }
+}
+
+TEST(DeferredTensor, IsFilledWhenReadAndAgainAfterRelease) {
+  int fills = 0;
+  const HostTensor tensor = deferred_tensor(f32({2}), [&](std::byte* out) {
+    ++fills;
+    encode_floats(std::array{1.0F, 2.0F}, DType::kF32, out);
+  });
+  tensor.release();
+  EXPECT_EQ(fills, 0);
+  EXPECT_THAT(tensor.to_floats(), ElementsAre(1, 2));
+  HostTensor{f32({1}), tensor.data, tensor.memory}.release();
+  EXPECT_THAT(tensor.to_floats(), ElementsAre(1, 2));
+  EXPECT_EQ(fills, 1);
+  tensor.release();
+  EXPECT_THAT(tensor.to_floats(), ElementsAre(1, 2));
+  EXPECT_EQ(fills, 2);
 }
 
 TEST(FileLayout, PutsRowsThatTurnTogetherSideBySide) {
