@@ -20,6 +20,8 @@ NAMES = {
     **{f"self_attn.{part}_norm": f"attn_{part}_norm" for part in "qk"},
     **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
     **{f"mlp.experts.{part}_proj": f"ffn_{part}_exps" for part in ("gate", "up", "down")},
+    **{f"mlp.shared_expert.{part}_proj": f"ffn_{part}_shexp" for part in ("gate", "up", "down")},
+    "mlp.shared_expert_gate": "ffn_gate_inp_shexp",
     "wte": "token_embd",
     "wpe": "position_embd",
     "ln_f": "output_norm",
@@ -30,7 +32,9 @@ NAMES = {
     "mlp.c_fc": "ffn_up",
     "mlp.c_proj": "ffn_down",
 }
-GEMMA_NAMES = {
+# These architectures also add 1 to their gains, and name a layer's norms otherwise.
+PLUS_ONE = ("gemma2", "qwen35moe")
+PLUS_ONE_NAMES = {
     "post_attention_layernorm": "post_attention_norm",
     "pre_feedforward_layernorm": "ffn_norm",
     "post_feedforward_layernorm": "post_ffw_norm",
@@ -41,7 +45,7 @@ def gguf_name(name: str, architecture: str) -> str:
     match = re.fullmatch(r"(?:model\.|transformer\.)?(?:(?:layers|h)\.(\d+)\.)?(.*)\.(weight|bias)", name)
     assert match, name
     layer, module, kind = match.groups()
-    names = NAMES | GEMMA_NAMES if architecture == "gemma2" else NAMES
+    names = NAMES | PLUS_ONE_NAMES if architecture in PLUS_ONE else NAMES
     return (f"blk.{layer}." if layer else "") + names[re.sub(r"\.\d+", "", module)] + f".{kind}"
 
 
@@ -51,7 +55,7 @@ def convert(tensors: dict[str, Any], architecture: str, head_dim: int, gain_offs
     for name, tensor in sorted(tensors.items()):
         if architecture == "llama" and re.search(r"[qk]_proj", name):
             tensor = tensor.reshape(-1, 2, head_dim // 2, *tensor.shape[1:]).transpose(1, 2).reshape(tensor.shape)
-        if architecture == "gemma2" and name.endswith("norm.weight"):
+        if architecture in PLUS_ONE and name.endswith("norm.weight"):
             tensor = tensor + gain_offset
         if re.search(r"\.c_\w+\.weight", name):
             tensor = tensor.T

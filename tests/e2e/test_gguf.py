@@ -41,6 +41,19 @@ CASES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         | {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 11},
         DECODER | {"expert_count": 5, "expert_used_count": 2, "expert_feed_forward_length": 11},
     ),
+    # With attention alone: the fixtures cover Gated DeltaNet.
+    "qwen35moe": (
+        "qwen35moe",
+        {"model_type": "qwen3_5_moe_text", "head_dim": 10, "layer_types": ["full_attention"] * 2}
+        | {"rope_parameters": {"rope_theta": 10000.0, "partial_rotary_factor": 0.6, "mrope_section": [1, 1, 1]}}
+        | {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 11}
+        | {"shared_expert_intermediate_size": 13},
+        DECODER
+        | NARROW_HEADS
+        | {"full_attention_interval": 1, "rope.dimension_count": 6, "expert_shared_feed_forward_length": 13}
+        | {"expert_count": 5, "expert_used_count": 2, "expert_feed_forward_length": 11}
+        | {f"ssm.{key}": 4 for key in ("group_count", "time_step_rank", "state_size", "conv_kernel", "inner_size")},
+    ),
     "gemma2": (
         "gemma2",
         {"model_type": "gemma2", "head_dim": 10, "query_pre_attn_scalar": 10, "sliding_window": 9}
