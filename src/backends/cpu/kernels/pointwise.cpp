@@ -1,4 +1,6 @@
 // Interprets a formula on strips that stay in the level-1 cache, so memory is passed over once however long it is.
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -19,6 +21,7 @@ class Formula {
     cut_strips(op);
     for (size_t i = 0; i < node.outputs.size(); ++i) add_output(plan, node, op, i);
     assign_strips();
+    assign_prefetches();
   }
 
   int64_t tasks() const { return ceil_div(size_, task_size_); }
@@ -57,7 +60,8 @@ class Formula {
     int64_t strip = 0;
     bool lasting = false;  // The same in every strip.
     bool is_result = false;
-    Ref<float> direct;  // An output that it is computed into.
+    Ref<float> direct;   // An output that it is computed into.
+    Ref<float> fetched;  // An input or output whose next strip is fetched meanwhile.
   };
 
   struct Output {
@@ -151,6 +155,23 @@ class Formula {
     }
   }
 
+  // Or memory would be idle while a strip is computed, and arithmetic while the next arrives.
+  void assign_prefetches() {
+    std::vector<Ref<float>> streams;
+    for (const Ref<float>& input : inputs_) {
+      if (input.size() == size_) streams.push_back(input);
+    }
+    for (const Output& output : outputs_) {
+      if (output.kind == Kind::kElements) streams.push_back(output.memory);
+    }
+    std::vector<Slot*> busy;
+    for (Slot& term : terms_) {
+      if (term.instruction.a != kNoTerm) busy.push_back(&term);
+    }
+    if (size_ <= task_size_ || busy.size() < streams.size()) return;
+    for (size_t i = 0; i < streams.size(); ++i) busy[i * busy.size() / streams.size()]->fetched = streams[i];
+  }
+
   void fill_lasting(const Instruction& instruction, float* strip) const {
     const bool constant = instruction.opcode == Opcode::kConstant;
     const float* values = constant ? &instruction.constant : inputs_[instruction.input].data();
@@ -167,6 +188,10 @@ class Formula {
       const int64_t group = instruction.group;
       float* out = term.direct.region != nullptr ? term.direct.data() + strip.first : work.strips.row(term.strip);
       values = out;
+      if (term.fetched.region != nullptr) {
+        const float* next = term.fetched.data() + strip.end();
+        for (int64_t i = 0; i < strip.count; i += kMaxLanes) hwy::Prefetch(next + i);
+      }
       if (instruction.opcode == Opcode::kGroupSum) {
         simd_->sum_groups(work.terms[instruction.a], strip.count / group, group, work.sums);
         simd_->spread(work.sums, strip.count / group, group, out);
