@@ -17,9 +17,7 @@ class TokenizeCommand final : public Command {
     require(model_.path || model_.tokenizer, "give a model with -m, or a tokenizer with --tokenizer");
     require(text_.prompt || text_.file, "give the text with -p or -f");
     const std::string text = text_.read();
-    const auto tokenizer = !model_.tokenizer             ? load_model_tokenizer(*model_.path)
-                           : model_.tokenizer == "bytes" ? byte_tokenizer()
-                                                         : load_tokenizer(*model_.tokenizer);
+    const auto tokenizer = load();
     const bool with_bos = tokenizer->adds_bos() && !no_bos_;
     Results()
         .add("ids", with_bos ? encode_prompt(*tokenizer, text) : tokenizer->encode(text, Specials::kParse))
@@ -27,6 +25,13 @@ class TokenizeCommand final : public Command {
   }
 
  private:
+  std::shared_ptr<const Tokenizer> load() const {
+    if (!model_.tokenizer) return load_model_tokenizer(*model_.path);
+    if (model_.tokenizer == "bytes") return byte_tokenizer();
+    const Path& path = *model_.tokenizer;
+    return path.extension() == ".gguf" ? load_model_tokenizer(path) : load_tokenizer(path);
+  }
+
   ModelFlags model_;
   PromptFlags text_;
   bool no_bos_ = false;

@@ -4,11 +4,11 @@
 #include <array>
 #include <functional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
-#include "text/bpe_rules.h"
+#include "text/byte_trie.h"
 #include "text/tokenizer.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 
@@ -24,16 +24,8 @@ class AddedTokenFinder {
   void split(std::string_view text, Specials specials, std::vector<Token>& tokens, const Visitor& visit) const;
 
  private:
-  struct Match {
-    const AddedToken* token = nullptr;
-    size_t size = 0;
-  };
-
-  Match longest_at_start(std::string_view text) const;
-
-  // A trie whose root is node 0.
-  std::unordered_map<size_t, size_t> children_;    // by node * 256 + byte
-  std::unordered_map<size_t, AddedToken> tokens_;  // by the node where one ends
+  std::vector<AddedToken> tokens_;
+  ByteTrie spellings_;  // to places in tokens_
   std::array<bool, 256> starts_token_{};
   bool all_special_ = true;
 };

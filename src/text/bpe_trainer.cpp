@@ -8,8 +8,8 @@
 #include <tuple>
 
 #include "core/error.h"
-#include "text/bpe_tokenizer.h"
 #include "text/merger.h"
+#include "text/rule_tokenizer.h"
 #include "text/spelling.h"
 #include "text/utf8.h"
 
@@ -20,8 +20,8 @@ constexpr int64_t kSmallestVocabulary = 257;
 // Once all counts are 1, a huge word would grow one piece with every merge, to a total size quadratic in their number.
 constexpr size_t kLongestPiece = 256;
 
-BpeRules rules_without_merges() {
-  BpeRules rules{.splits = {{std::string(kGpt2Pattern)}}};
+TokenizerRules rules_without_merges() {
+  TokenizerRules rules{.splits = {{std::string(kGpt2Pattern)}}};
   add_end_of_text(rules);
   for (int byte = 0; byte < 256; ++byte) rules.pieces.push_back({{static_cast<char>(byte)}, PieceKind::kText});
   // GPT-2 numbers the bytes in the order of their spellings.
@@ -32,7 +32,7 @@ BpeRules rules_without_merges() {
 
 class MergeLearner {
  public:
-  explicit MergeLearner(BpeRules& rules) : rules_(rules) {
+  explicit MergeLearner(TokenizerRules& rules) : rules_(rules) {
     for (Token id = 0; id < std::ssize(rules.pieces); ++id) {
       const Piece& piece = rules.pieces[id];
       if (piece.kind == PieceKind::kText) byte_tokens_[static_cast<uint8_t>(piece.bytes[0])] = id;
@@ -93,7 +93,7 @@ class MergeLearner {
   };
 
   struct IsWorse {
-    const BpeRules& rules;
+    const TokenizerRules& rules;
 
     auto merit(const Candidate& pair) const {
       return std::tie(pair.count, rules.pieces[pair.left].bytes, rules.pieces[pair.right].bytes);
@@ -135,7 +135,7 @@ class MergeLearner {
   void merge_everywhere(Token left, Token right) {
     const auto result = static_cast<Token>(rules_.pieces.size());
     rules_.pieces.push_back({rules_.pieces[left].bytes + rules_.pieces[right].bytes, PieceKind::kText});
-    rules_.merges.push_back({left, right, result, static_cast<int32_t>(rules_.merges.size())});
+    rules_.merges.push_back({left, right, result, static_cast<uint32_t>(rules_.merges.size())});
 
     const auto pair = pairs_.extract(pair_key(left, right));
     for (const int32_t position : pair.mapped().positions) {
@@ -152,7 +152,7 @@ class MergeLearner {
     }
   }
 
-  BpeRules& rules_;
+  TokenizerRules& rules_;
   std::array<Token, 256> byte_tokens_{};
   std::vector<Symbol> symbols_;
   std::unordered_map<uint64_t, Occurrences> pairs_;
@@ -181,13 +181,13 @@ void BpeTrainer::add(std::string_view document) {
 std::shared_ptr<const Tokenizer> BpeTrainer::train(int64_t vocab_size) const {
   require(vocab_size >= kSmallestVocabulary, "a vocabulary of {} is too small: the 256 bytes and {} need {}",
           vocab_size, kEndOfText, kSmallestVocabulary);
-  BpeRules rules = rules_without_merges();
+  TokenizerRules rules = rules_without_merges();
   MergeLearner learner(rules);
   for (const auto& [word, count] : word_counts_) learner.add_word(word, count);
   while (std::ssize(rules.pieces) < vocab_size) {
     if (!learner.learn_merge()) break;
   }
-  return make_bpe_tokenizer(std::move(rules));
+  return make_tokenizer(std::move(rules));
 }
 
 }  // namespace treadle

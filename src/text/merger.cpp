@@ -1,6 +1,7 @@
 #include "text/merger.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <functional>
 #include <limits>
@@ -8,11 +9,38 @@
 #include "core/error.h"
 
 namespace treadle {
+namespace {
+
+constexpr Merge kNoMerge{.result = kNoToken};
+
+// Falls as the score rises. Adding zero makes -0 equal to 0.
+uint32_t rank_of(float score) {
+  const auto bits = std::bit_cast<uint32_t>(score + 0.0F);
+  return score < 0 ? bits : 0x7FFFFFFF - bits;
+}
+
+uint64_t candidate_of(const Merge& merge, int32_t position) {
+  return uint64_t{merge.rank} << 32 | static_cast<uint32_t>(position);
+}
+
+}  // namespace
 
 // Most searches fail, and those are short only in a sparse table.
-MergeTable::MergeTable(std::span<const Merge> merges)
-    : slots_(std::bit_ceil(3 * merges.size() + 1), Merge{.result = kNoToken}) {
-  for (const Merge& merge : merges) slots_[slot_of(merge.left, merge.right)] = merge;
+MergeTable::MergeTable(const TokenizerRules& rules, const TextIndex& text_pieces)
+    : rules_(rules), text_pieces_(text_pieces), slots_(std::bit_ceil(3 * rules.merges.size() + 1), kNoMerge) {
+  for (const Merge& merge : rules.merges) slots_[slot_of(merge.left, merge.right)] = merge;
+}
+
+// Listing every way to make each piece beforehand would take several times as long as the rest of opening a tokenizer.
+Merge MergeTable::find_by_score(Token left, Token right) const {
+  const Piece& first = rules_.pieces[left];
+  const Piece& second = rules_.pieces[right];
+  const size_t size = first.bytes.size() + second.bytes.size();
+  if (first.kind != PieceKind::kText || second.kind != PieceKind::kText || size > kLongestPiece) return kNoMerge;
+  std::array<char, kLongestPiece> joined;
+  std::ranges::copy(second.bytes, std::ranges::copy(first.bytes, joined.begin()).out);
+  const Token result = text_pieces_.find({joined.data(), size});
+  return result == kNoToken ? kNoMerge : Merge{left, right, result, rank_of(rules_.scores[result])};
 }
 
 size_t MergeTable::slot_of(Token left, Token right) const {
@@ -27,13 +55,13 @@ size_t Merger::merge(const MergeTable& table, std::span<Token> word) {
   require(word.size() <= std::numeric_limits<int32_t>::max(), "a word of {} letters is too long to tokenize",
           word.size());
   const auto size = static_cast<int32_t>(word.size());
-  const auto merge_at = [&](int32_t position) -> const Merge* {
-    if (position < 0 || word[position] == kNoToken || links_[position].next == size) return nullptr;
+  const auto merge_at = [&](int32_t position) {
+    if (position < 0 || word[position] == kNoToken || links_[position].next == size) return kNoMerge;
     return table.find(word[position], word[links_[position].next]);
   };
   const auto offer = [&](int32_t position) {
-    if (const Merge* merge = merge_at(position)) {
-      candidates_.push_back(pair_key(merge->rank, position));
+    if (const Merge merge = merge_at(position); merge.result != kNoToken) {
+      candidates_.push_back(candidate_of(merge, position));
       std::ranges::push_heap(candidates_, std::greater{});
     }
   };
@@ -47,11 +75,11 @@ size_t Merger::merge(const MergeTable& table, std::span<Token> word) {
     const uint64_t candidate = candidates_.back();
     candidates_.pop_back();
     const auto position = static_cast<int32_t>(candidate & 0xFFFFFFFF);
-    const Merge* merge = merge_at(position);
-    if (merge == nullptr || pair_key(merge->rank, position) != candidate) continue;
+    const Merge merge = merge_at(position);
+    if (merge.result == kNoToken || candidate_of(merge, position) != candidate) continue;
 
     Links& links = links_[position];
-    word[position] = merge->result;
+    word[position] = merge.result;
     word[links.next] = kNoToken;
     links.next = links_[links.next].next;
     if (links.next < size) links_[links.next].previous = position;

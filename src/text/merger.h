@@ -5,7 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "text/bpe_rules.h"
+#include "text/text_index.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 
@@ -13,21 +14,23 @@ constexpr uint64_t pair_key(Token left, Token right) {
   return static_cast<uint64_t>(left) << 32 | static_cast<uint32_t>(right);
 }
 
-inline constexpr Token kNoToken = -1;
-
-// Merges by their pair. Of two with the same pair, the later counts.
+// The merge of each pair, from the rules' list or from their scores.
 class MergeTable {
  public:
-  explicit MergeTable(std::span<const Merge> merges);
+  // Both must outlive the table. `text_pieces` is used only with scores.
+  MergeTable(const TokenizerRules& rules, const TextIndex& text_pieces);
 
-  const Merge* find(Token left, Token right) const {
-    const Merge& merge = slots_[slot_of(left, right)];
-    return merge.result == kNoToken ? nullptr : &merge;
+  // Its result is kNoToken if the two do not merge. Of two listed merges with the same pair, the later counts.
+  Merge find(Token left, Token right) const {
+    return rules_.scores.empty() ? slots_[slot_of(left, right)] : find_by_score(left, right);
   }
 
  private:
   size_t slot_of(Token left, Token right) const;
+  Merge find_by_score(Token left, Token right) const;
 
+  const TokenizerRules& rules_;
+  const TextIndex& text_pieces_;
   std::vector<Merge> slots_;  // open addressing; the size is a power of two
 };
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "text/bpe_rules.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 

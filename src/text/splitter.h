@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/bpe_rules.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 

@@ -1,44 +1,92 @@
 #include "text/tokenizer.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/error.h"
-#include "text/bpe_tokenizer.h"
+#include "text/rule_tokenizer.h"
+#include "text/sentencepiece_model.h"
 #include "text/text_stream.h"
+#include "text/tiktoken_model.h"
 #include "text/tokenizer_bin.h"
+#include "text/tokenizer_config.h"
 #include "text/tokenizer_json.h"
+#include "text/world_vocabulary.h"
 
 namespace treadle {
 namespace {
 
-// The files beside a tokenizer.json belong to it only if it has that very name.
-std::optional<std::string> read_companion(const Path& tokenizer, std::string_view name) {
-  const Path path = tokenizer.parent_path() / name;
+struct TokenizerFormat {
+  std::string_view name;  // in a folder
+  TokenizerRules (*parse)(std::string_view contents, const Node& config);
+};
+
+// In the order in which a folder is searched.
+constexpr auto kTokenizerFormats = std::to_array<TokenizerFormat>({{kTokenizerFile, parse_tokenizer_json},
+                                                                   {kSentencePieceFile, parse_sentencepiece_model},
+                                                                   {kTiktokenFile, parse_tiktoken_model},
+                                                                   {kWorldFile, parse_world_vocabulary}});
+
+Path find_tokenizer_file(const Path& path) {
   std::error_code ignored;
-  if (tokenizer.filename() != kTokenizerFile || !std::filesystem::exists(path, ignored)) return std::nullopt;
+  if (!std::filesystem::is_directory(path, ignored)) return path;
+  for (const TokenizerFormat& format : kTokenizerFormats) {
+    if (std::filesystem::exists(path / format.name, ignored)) return path / format.name;
+  }
+  fail("there is no {}, and no {}, {} or {} in that folder", (path / kTokenizerFile).string(), kSentencePieceFile,
+       kTiktokenFile, kWorldFile);
+}
+
+// By the file's name, or else by its extension. Null for any other file.
+const TokenizerFormat* tokenizer_format_of(const Path& file) {
+  const auto* format = std::ranges::find(kTokenizerFormats, file.filename().string(), &TokenizerFormat::name);
+  if (format != kTokenizerFormats.end()) return format;
+  format =
+      std::ranges::find(kTokenizerFormats, file.extension(), [](auto& other) { return Path(other.name).extension(); });
+  return format == kTokenizerFormats.end() ? nullptr : format;
+}
+
+std::optional<std::string> read_companion(const Path& file, std::string_view name) {
+  const Path path = file.parent_path() / name;
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) return std::nullopt;
   return read_file(path);
+}
+
+std::shared_ptr<const Tokenizer> load_in_format(const TokenizerFormat& format, const Path& file,
+                                                std::string_view contents) {
+  TokenizerFiles files{format.name, std::string(contents)};
+  // The files beside a vocabulary belong to it only if it has the usual name.
+  if (file.filename() == format.name) {
+    files.config = read_companion(file, kTokenizerConfigFile).value_or("{}");
+    files.chat_template = read_companion(file, kChatTemplateFile);
+  }
+  const Node config = parse_object(files.config, kTokenizerConfigFile);
+  TokenizerRules rules = format.parse(contents, config);
+  rules.chat_template = files.chat_template ? files.chat_template : configured_chat_template(config);
+  return make_tokenizer(std::move(rules), std::move(files));
 }
 
 }  // namespace
 
 std::shared_ptr<const Tokenizer> load_tokenizer(const Path& path) {
-  std::error_code ignored;
-  const Path file = std::filesystem::is_directory(path, ignored) ? path / kTokenizerFile : path;
+  const Path file = find_tokenizer_file(path);
   const MappedFile contents(file);
   try {
-    if (file.extension() != ".json") return make_bpe_tokenizer(parse_tokenizer_bin(contents.text()));
-    HuggingFaceFiles files{std::string(contents.text()), read_companion(file, kTokenizerConfigFile).value_or("{}"),
-                           read_companion(file, kChatTemplateFile)};
-    BpeRules rules = parse_tokenizer_json(files);
-    return make_bpe_tokenizer(std::move(rules), std::move(files));
+    require(!contents.text().starts_with("GGUF"), "a GGUF file's tokenizer is read with its model; give it with -m");
+    const TokenizerFormat* format = tokenizer_format_of(file);
+    if (format == nullptr) return make_tokenizer(parse_tokenizer_bin(contents.text()));
+    return reading_json([&] { return load_in_format(*format, file, contents.text()); });
   } catch (const Error& error) {
     fail("cannot load the tokenizer {}: {}", file.string(), error.what());
   }
 }
 
 std::shared_ptr<const Tokenizer> byte_tokenizer() {
-  BpeRules rules;
+  TokenizerRules rules;
   for (int byte = 0; byte < 256; ++byte) rules.pieces.push_back({{static_cast<char>(byte)}, PieceKind::kText});
   add_end_of_text(rules);
-  return make_bpe_tokenizer(std::move(rules));
+  return make_tokenizer(std::move(rules));
 }
 
 bool share_tokens(const Tokenizer& a, const Tokenizer& b) {

@@ -13,6 +13,8 @@
 
 namespace treadle {
 
+struct TokenizerRules;
+
 // Whether the spelling of a special token inside a text, such as "<|endoftext|>", becomes that token.
 enum class Specials : uint8_t { kAsText, kParse };
 
@@ -47,13 +49,16 @@ class Tokenizer {
   // Whether encode() puts a space before the text, which decoding a whole text takes off again.
   virtual bool adds_leading_space() const = 0;
 
-  // Writes tokenizer.json and tokenizer_config.json, which transformers and load_tokenizer() read.
+  // For the writers of other formats.
+  virtual const TokenizerRules& rules() const = 0;
+  // Writes tokenizer_config.json and the vocabulary, as tokenizer.json wherever that can hold it.
   virtual void save_hugging_face(const Path& folder) const = 0;
   // Writes llama2.c's tokenizer.bin, or throws where that format cannot hold this tokenizer.
   virtual void save_llama2c(const Path& file) const = 0;
 };
 
-// `path` is a tokenizer.json, a folder that holds one, or a llama2.c tokenizer.bin.
+// `path` is a tokenizer.json, a SentencePiece .model, Kimi's tiktoken.model, an RWKV World .txt, a folder that holds
+// one of them, or a llama2.c tokenizer.bin.
 std::shared_ptr<const Tokenizer> load_tokenizer(const Path& path);
 
 // Ids 0 to 255 are the bytes, and 256 is "<|endoftext|>", which is both BOS and EOS.

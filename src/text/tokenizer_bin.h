@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "text/bpe_rules.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 
 // Both throw an Error that leaves naming the file to the caller.
-BpeRules parse_tokenizer_bin(std::string_view bytes);
-std::string to_tokenizer_bin(const BpeRules& rules);
+TokenizerRules parse_tokenizer_bin(std::string_view bytes);
+std::string to_tokenizer_bin(const TokenizerRules& rules);
 
 }  // namespace treadle

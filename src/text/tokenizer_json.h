@@ -1,31 +1,18 @@
-// Hugging Face's tokenizer files.
+// Hugging Face's tokenizer.json.
 #pragma once
 
-#include <optional>
 #include <string>
+#include <string_view>
 
-#include "core/input_file.h"
-#include "text/bpe_rules.h"
+#include "text/json_fields.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 
-inline constexpr std::string_view kTokenizerFile = "tokenizer.json";
-inline constexpr std::string_view kTokenizerConfigFile = "tokenizer_config.json";
-inline constexpr std::string_view kChatTemplateFile = "chat_template.jinja";
+// `config` is tokenizer_config.json. Errors leave naming the file to the caller.
+TokenizerRules parse_tokenizer_json(std::string_view text, const Node& config);
 
-// The files' texts, kept so that saving loses nothing, not even what tokenizing does not use.
-struct HuggingFaceFiles {
-  std::string tokenizer;
-  std::string config = "{}";
-  std::optional<std::string> chat_template;
-};
-
-// Throws an Error that leaves naming the file to the caller.
-BpeRules parse_tokenizer_json(const HuggingFaceFiles& files);
-
-// For the rules that this library makes: of bytes, of BpeTrainer and of a tokenizer.bin.
-HuggingFaceFiles to_hugging_face(const BpeRules& rules);
-
-void write_hugging_face(const Path& folder, const HuggingFaceFiles& files, const BpeRules& rules);
+// For rules that were not read from one: their splits keep everything, and a characters' alphabet has none.
+std::string to_tokenizer_json(const TokenizerRules& rules);
 
 }  // namespace treadle

@@ -9,23 +9,22 @@ namespace {
 
 constexpr size_t kCachedWords = size_t{1} << 15;  // 2 MiB a thread
 
-}  // namespace
-
-std::unordered_map<std::string_view, Token> index_text_pieces(std::span<const Piece> pieces) {
-  std::unordered_map<std::string_view, Token> index(pieces.size());
-  for (Token id = 0; id < std::ssize(pieces); ++id) {
-    if (pieces[id].kind == PieceKind::kText) index.emplace(pieces[id].bytes, id);
-  }
-  return index;
+bool seeks_pieces_by_text(const TokenizerRules& rules) {
+  return rules.alphabet == Alphabet::kCharacters || rules.prefers_whole_words || !rules.scores.empty();
 }
 
-WordEncoder::WordEncoder(const BpeRules& rules)
-    : rules_(rules), text_pieces_(index_text_pieces(rules.pieces)), merges_(rules.merges) {
+}  // namespace
+
+WordEncoder::WordEncoder(const TokenizerRules& rules)
+    : rules_(rules),
+      text_pieces_(seeks_pieces_by_text(rules) ? index_text_pieces(rules.pieces) : TextIndex()),
+      merges_(rules, text_pieces_) {
   const PieceKind byte_kind = rules.alphabet == Alphabet::kBytes ? PieceKind::kText : PieceKind::kFallbackByte;
   byte_tokens_.fill(kNoToken);
   for (Token id = 0; id < std::ssize(rules.pieces); ++id) {
     const Piece& piece = rules.pieces[id];
     if (piece.kind == byte_kind && piece.bytes.size() == 1) byte_tokens_[static_cast<uint8_t>(piece.bytes[0])] = id;
+    if (piece.kind == PieceKind::kText && rules.takes_longest_pieces) longest_pieces_.add(piece.bytes, id);
   }
 }
 
@@ -49,8 +48,9 @@ void WordEncoder::append(std::string_view word, Memory& memory, std::vector<Toke
 }
 
 void WordEncoder::append_uncached(std::string_view word, Merger& merger, std::vector<Token>& tokens) const {
+  if (rules_.takes_longest_pieces) return append_longest_pieces(word, tokens);
   if (rules_.prefers_whole_words) {
-    if (const auto whole = text_pieces_.find(word); whole != text_pieces_.end()) return tokens.push_back(whole->second);
+    if (const Token whole = text_pieces_.find(word); whole != kNoToken) return tokens.push_back(whole);
   }
   const size_t start = tokens.size();
   if (rules_.alphabet == Alphabet::kBytes) {
@@ -58,7 +58,16 @@ void WordEncoder::append_uncached(std::string_view word, Merger& merger, std::ve
   } else {
     append_characters(word, tokens);
   }
-  if (!rules_.merges.empty()) tokens.resize(start + merger.merge(merges_, std::span(tokens).subspan(start)));
+  if (rules_.merges.empty() && rules_.scores.empty()) return;
+  tokens.resize(start + merger.merge(merges_, std::span(tokens).subspan(start)));
+}
+
+void WordEncoder::append_longest_pieces(std::string_view word, std::vector<Token>& tokens) const {
+  while (!word.empty()) {
+    const ByteTrie::Match match = longest_pieces_.longest_at_start(word);
+    if (match.size > 0) tokens.push_back(match.value);
+    word.remove_prefix(std::max<size_t>(match.size, 1));
+  }
 }
 
 // Like Hugging Face's tokenizers, this drops a byte that the vocabulary lacks. SmolLM2 lacks some control characters.
@@ -76,8 +85,8 @@ void WordEncoder::append_bytes(std::string_view bytes, std::vector<Token>& token
 void WordEncoder::append_characters(std::string_view word, std::vector<Token>& tokens) const {
   while (!word.empty()) {
     const std::string_view character = word.substr(0, first_character(word).size);
-    if (const auto piece = text_pieces_.find(character); piece != text_pieces_.end()) {
-      tokens.push_back(piece->second);
+    if (const Token piece = text_pieces_.find(character); piece != kNoToken) {
+      tokens.push_back(piece);
     } else {
       append_bytes(character, tokens);
     }

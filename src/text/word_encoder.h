@@ -3,16 +3,13 @@
 
 #include <array>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
-#include "text/bpe_rules.h"
+#include "text/byte_trie.h"
 #include "text/merger.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
-
-// The token of every piece of kind kText. The keys point into `pieces`.
-std::unordered_map<std::string_view, Token> index_text_pieces(std::span<const Piece> pieces);
 
 class WordEncoder {
  public:
@@ -33,18 +30,22 @@ class WordEncoder {
   };
 
   // `rules` must outlive the encoder.
-  explicit WordEncoder(const BpeRules& rules);
+  explicit WordEncoder(const TokenizerRules& rules);
+  WordEncoder(const WordEncoder&) = delete;
+  WordEncoder& operator=(const WordEncoder&) = delete;
 
   // `word` is valid UTF-8, and not empty.
   void append(std::string_view word, Memory& memory, std::vector<Token>& tokens) const;
 
  private:
   void append_uncached(std::string_view word, Merger& merger, std::vector<Token>& tokens) const;
+  void append_longest_pieces(std::string_view word, std::vector<Token>& tokens) const;
   void append_bytes(std::string_view bytes, std::vector<Token>& tokens) const;
   void append_characters(std::string_view word, std::vector<Token>& tokens) const;
 
-  const BpeRules& rules_;
-  std::unordered_map<std::string_view, Token> text_pieces_;
+  const TokenizerRules& rules_;
+  TextIndex text_pieces_;  // These two are filled only if the rules use them.
+  ByteTrie longest_pieces_;
   std::array<Token, 256> byte_tokens_{};  // kNoToken for a byte that the vocabulary lacks
   MergeTable merges_;
 };

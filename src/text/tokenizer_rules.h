@@ -1,6 +1,7 @@
-// Everything that decides how a BPE tokenizer behaves, apart from the file it came from.
+// Everything that decides how a tokenizer behaves, apart from the file it came from.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +11,10 @@
 #include "core/token.h"
 
 namespace treadle {
+
+inline constexpr Token kNoToken = -1;
+// In bytes, of an added token and wherever merges are not listed. A search takes up to this many steps a byte.
+inline constexpr size_t kLongestPiece = 1024;
 
 // What a word is cut into before the first merge.
 enum class Alphabet : uint8_t {
@@ -26,6 +31,8 @@ enum class PieceKind : uint8_t {
 struct Piece {
   std::string bytes;
   PieceKind kind = PieceKind::kReserved;
+
+  bool operator==(const Piece&) const = default;
 };
 
 // Of all adjacent pairs in a word, the leftmost of the lowest rank is merged first.
@@ -33,7 +40,7 @@ struct Merge {
   Token left;
   Token right;
   Token result;
-  int32_t rank;
+  uint32_t rank;
 };
 
 // A spelling that becomes one token before the text is split into words.
@@ -44,6 +51,7 @@ struct AddedToken {
   bool normalized = false;   // sought after normalisation, not before
   bool strips_left = false;  // takes the white space on that side with it
   bool strips_right = false;
+  bool bare = false;  // sought without the space that normalisation puts before a text, as in SentencePiece
 };
 
 // Cuts a text at the edges of a regular expression's matches.
@@ -51,20 +59,24 @@ struct SplitRule {
   std::string pattern;
   bool keeps_matches = true;
   bool keeps_gaps = true;
+
+  bool operator==(const SplitRule&) const = default;
 };
 
 enum class NormalForm : uint8_t { kNone, kNfc, kNfd, kNfkc, kNfkd };
+inline constexpr std::array<std::string_view, 5> kNormalFormNames{"", "NFC", "NFD", "NFKC", "NFKD"};
 
 // Which of the stretches between added tokens get a space in front, unless they start with one.
 enum class SpacePrefix : uint8_t { kNone, kFirst, kEvery };
 
 // The fields after the vocabulary are in the order in which encoding applies them.
-struct BpeRules {
+struct TokenizerRules {
   Alphabet alphabet = Alphabet::kBytes;
   std::vector<Piece> pieces;  // by id
   std::optional<Token> bos;
   std::optional<Token> eos;
   bool adds_bos = false;
+  std::optional<std::string> chat_template;  // in Jinja
 
   std::vector<AddedToken> added_tokens;
   NormalForm normal_form = NormalForm::kNone;
@@ -73,7 +85,12 @@ struct BpeRules {
   SpacePrefix space_prefix = SpacePrefix::kNone;
   std::vector<SplitRule> splits;     // each cuts the results of the one before
   bool prefers_whole_words = false;  // a word that is a piece skips the merges
-  std::vector<Merge> merges;         // by rank
+  // A word becomes tokens in one of three ways.
+  std::vector<Merge> merges;  // by rank
+  std::vector<float> scores;  // by id: any two pieces that make a third merge, the third of the highest score first
+  bool takes_longest_pieces = false;  // from the left and without merging, as in RWKV World
+
+  bool adds_leading_space() const { return prepends_space || space_prefix != SpacePrefix::kNone; }
 };
 
 // SentencePiece's sign for a space.
@@ -83,11 +100,15 @@ inline constexpr std::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 // GPT-2's convention: "<|endoftext|>" gets the next id and is both BOS and EOS, and prompts do not start with it.
-inline void add_end_of_text(BpeRules& rules) {
-  const auto id = static_cast<Token>(rules.pieces.size());
-  rules.pieces.push_back({std::string(kEndOfText)});
-  rules.added_tokens.push_back({id, std::string(kEndOfText)});
-  rules.bos = rules.eos = id;
-}
+void add_end_of_text(TokenizerRules& rules);
+
+// Also gives the token a piece, if its id has none.
+void define_added_token(TokenizerRules& rules, AddedToken token);
+
+// Throws unless every byte has a token. `need` names what requires that.
+void require_every_byte(const TokenizerRules& rules, std::string_view need);
+
+// Throws for what encoding could not do in bounded time, or not at all.
+void check_limits(const TokenizerRules& rules);
 
 }  // namespace treadle

@@ -1,4 +1,4 @@
-#include "text/bpe_tokenizer.h"
+#include "text/rule_tokenizer.h"
 
 #include <algorithm>
 #include <mutex>
@@ -19,7 +19,7 @@ namespace {
 
 // Llama 2 has no split rule, but none of its pieces reaches from a word into the spaces after it. Splitting there
 // changes nothing, and lets the cache of words work.
-std::vector<SplitRule> effective_splits(const BpeRules& rules) {
+std::vector<SplitRule> effective_splits(const TokenizerRules& rules) {
   if (rules.alphabet == Alphabet::kBytes || !rules.splits.empty() || rules.prefers_whole_words) return rules.splits;
   const bool stays_inside_words = std::ranges::none_of(rules.pieces, [](const Piece& piece) {
     return piece.kind == PieceKind::kText &&
@@ -29,9 +29,9 @@ std::vector<SplitRule> effective_splits(const BpeRules& rules) {
   return {{" +[^ ]*"}};
 }
 
-class BpeTokenizer final : public Tokenizer {
+class RuleTokenizer final : public Tokenizer {
  public:
-  BpeTokenizer(BpeRules rules, std::optional<HuggingFaceFiles> source)
+  RuleTokenizer(TokenizerRules rules, TokenizerFiles source)
       : rules_(std::move(rules)),
         source_(std::move(source)),
         splitter_(effective_splits(rules_)),
@@ -40,7 +40,7 @@ class BpeTokenizer final : public Tokenizer {
     for (const AddedToken& token : rules_.added_tokens) {
       special_[token.id] = token.special;
       if (token.normalized) {
-        normalized_tokens_.add(normalize(token.content, rules_.prepends_space), token);
+        normalized_tokens_.add(normalize(token.content, rules_.prepends_space && !token.bare), token);
       } else {
         raw_tokens_.add(token.content, token);
       }
@@ -59,9 +59,7 @@ class BpeTokenizer final : public Tokenizer {
   std::string_view piece(Token token) const override {
     return has(token) ? rules_.pieces[token].bytes : std::string_view();
   }
-  bool adds_leading_space() const override {
-    return rules_.prepends_space || rules_.space_prefix != SpacePrefix::kNone;
-  }
+  bool adds_leading_space() const override { return rules_.adds_leading_space(); }
 
   std::vector<Token> encode_part(std::string_view text, Specials specials, TextPart part) const override {
     require_utf8(text, "the text");
@@ -87,9 +85,9 @@ class BpeTokenizer final : public Tokenizer {
     return last_safe_cut(*this, buffer, 4 * longest_piece_);
   }
 
-  void save_hugging_face(const Path& folder) const override {
-    write_hugging_face(folder, source_ ? *source_ : to_hugging_face(rules_), rules_);
-  }
+  const TokenizerRules& rules() const override { return rules_; }
+
+  void save_hugging_face(const Path& folder) const override { write_tokenizer_files(folder, rules_, source_); }
 
   void save_llama2c(const Path& file) const override {
     std::string bytes;
@@ -131,8 +129,8 @@ class BpeTokenizer final : public Tokenizer {
     idle_memories_.push_back(std::move(memory));
   }
 
-  BpeRules rules_;
-  std::optional<HuggingFaceFiles> source_;
+  TokenizerRules rules_;
+  TokenizerFiles source_;
   AddedTokenFinder raw_tokens_;
   AddedTokenFinder normalized_tokens_;
   Splitter splitter_;
@@ -147,8 +145,9 @@ class BpeTokenizer final : public Tokenizer {
 
 }  // namespace
 
-std::shared_ptr<const Tokenizer> make_bpe_tokenizer(BpeRules rules, std::optional<HuggingFaceFiles> source) {
-  return std::make_shared<const BpeTokenizer>(std::move(rules), std::move(source));
+std::shared_ptr<const Tokenizer> make_tokenizer(TokenizerRules rules, TokenizerFiles source) {
+  check_limits(rules);
+  return std::make_shared<const RuleTokenizer>(std::move(rules), std::move(source));
 }
 
 }  // namespace treadle
