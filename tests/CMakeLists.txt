@@ -16,7 +16,7 @@ endfunction()
 
 treadle_test(core treadle_core)
 treadle_test(engine treadle_backends)
-treadle_test(text treadle_text)
+treadle_test(text treadle_text treadle_formats)
 treadle_test(data treadle_data)
 treadle_test(formats treadle_formats)
 treadle_test(models treadle_generate treadle_backends)

@@ -1,11 +1,14 @@
 // Texts and tokenizers that the tests in this folder share.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <array>
 #include <string>
 #include <vector>
 
 #include "core/random.h"
+#include "support/files.h"
 #include "text/bpe_trainer.h"
 #include "text/tokenizer.h"
 
@@ -45,6 +48,38 @@ inline std::vector<Token> encode_in_parts(const Tokenizer& tokenizer, std::strin
     text.remove_prefix(cut);
   }
   return tokens;
+}
+
+inline std::shared_ptr<const Tokenizer> through_a_folder(const Tokenizer& tokenizer) {
+  const ScratchFolder folder;
+  tokenizer.save_hugging_face(folder.path());
+  return load_tokenizer(folder.path());
+}
+
+inline void expect_same_behaviour(const Tokenizer& found, const Tokenizer& expected) {
+  const std::string text = awkward_text(7, 3000);
+  for (const Specials specials : {Specials::kAsText, Specials::kParse}) {
+    const std::vector<Token> ids = expected.encode(text, specials);
+    EXPECT_EQ(found.encode(text, specials), ids);
+    EXPECT_EQ(decode(found, ids), decode(expected, ids));
+  }
+  EXPECT_EQ(found.vocab_size(), expected.vocab_size());
+  EXPECT_EQ(found.bos(), expected.bos());
+  EXPECT_EQ(found.eos(), expected.eos());
+  EXPECT_EQ(found.adds_bos(), expected.adds_bos());
+}
+
+// `vocabulary` is one of llama.cpp's test vocabularies, with its cases and their ids beside it.
+inline void expect_llama_cpps_ids(const Tokenizer& tokenizer, const std::string& vocabulary) {
+  const std::string cases = read_file(vocabulary + ".inp");
+  constexpr std::string_view kEnd = "\n__ggml_vocab_test__\n";
+  std::string ids;
+  for (size_t start = 0, end = 0; (end = cases.find(kEnd, start)) != std::string::npos; start = end + kEnd.size()) {
+    for (const Token token : tokenizer.encode(cases.substr(start, end - start), Specials::kAsText))
+      ids += fmt::format(" {}", token);
+    ids += '\n';
+  }
+  EXPECT_EQ(ids, read_file(vocabulary + ".out"));
 }
 
 }  // namespace treadle::test

@@ -35,11 +35,6 @@ class TokenizerBin : public testing::Test {
     return load_tokenizer(folder / "tokenizer.bin");
   }
 
-  std::shared_ptr<const Tokenizer> through_hugging_face(const Tokenizer& tokenizer) const {
-    tokenizer.save_hugging_face(folder.path());
-    return load_tokenizer(folder.path());
-  }
-
   const ScratchFolder folder;
 };
 
@@ -62,7 +57,7 @@ TEST_F(TokenizerBin, OnlyTheStartOfATextHasTheLeadingSpace) {
 }
 
 TEST_F(TokenizerBin, SurvivesAHuggingFaceFolderByteForByte) {
-  through_hugging_face(*load(small_file()))->save_llama2c(folder / "again.bin");
+  through_a_folder(*load(small_file()))->save_llama2c(folder / "again.bin");
   EXPECT_EQ(read_file(folder / "again.bin"), small_file());
 }
 
@@ -92,18 +87,10 @@ TEST_F(TokenizerBin, Llama2GivesLlamaCppsIdsInBothFormats) {
   const Path file = shared_path("data/llama2c/tokenizer.bin");
   SKIP_WITHOUT(file);
   const auto original = load_tokenizer(file);
-  const auto converted = through_hugging_face(*original);
+  const auto converted = through_a_folder(*original);
   converted->save_llama2c(folder / "again.bin");
-  const std::string cases = read_file(shared_path("data/vocab/ggml-vocab-llama-spm.gguf.inp"));
-  constexpr std::string_view kEnd = "\n__ggml_vocab_test__\n";
   for (const auto& tokenizer : {original, converted, load_tokenizer(folder / "again.bin")}) {
-    std::string ids;
-    for (size_t start = 0, end = 0; (end = cases.find(kEnd, start)) != std::string::npos; start = end + kEnd.size()) {
-      const std::string text = cases.substr(start, end - start);
-      for (const Token token : tokenizer->encode(text, Specials::kAsText)) ids += fmt::format(" {}", token);
-      ids += '\n';
-    }
-    EXPECT_EQ(ids, read_file(shared_path("data/vocab/ggml-vocab-llama-spm.gguf.out")));
+    expect_llama_cpps_ids(*tokenizer, shared_path("data/vocab/ggml-vocab-llama-spm.gguf"));
   }
 }
 

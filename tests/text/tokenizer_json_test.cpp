@@ -131,10 +131,33 @@ TEST_F(TokenizerJson, WhatIsUnsupportedOrCorruptIsRefusedByName) {
   for (const auto& refusal : cases) EXPECT_THAT([&] { load(refusal.first); }, FailsWith(refusal.second));
 }
 
+TEST_F(TokenizerJson, OnlyTheModelsOwnTablesCountHoweverTheyAreWritten) {
+  write_file(folder / "tokenizer.json",
+             "\uFEFF"
+             R"({"note": {"vocab": {"x": 0}, "merges": ["\"model\": {"]},)"
+             "\r\n"
+             R"("mod\u0065l" : {"merges": [["\"", "\\"], "\u0120 \""], "more": {"vocab": {"y": 1}},
+         "vocab": {"\"": 0, "\\": 1, "\"\\": 2, "\u0120": 3, "Ġ\"": 4}},
+       "pre_tokenizer": {"type": "ByteLevel"}})");
+  EXPECT_THAT(pieces_of(*load_tokenizer(folder.path()), R"("\ "xy)"), ElementsAre(R"("\)", R"( ")"));
+}
+
+TEST_F(TokenizerJson, TheConfigurationMayAddTokensAndATemplate) {
+  const auto tokenizer = load("{}", R"({"added_tokens_decoder": {"17": {"content": "<t>"}},
+    "chat_template": [{"name": "tools", "template": "x"}, {"name": "default", "template": "y"}]})");
+  EXPECT_THAT(tokenizer->encode("a<t>", Specials::kAsText), ElementsAre(0, 17));
+  EXPECT_EQ(tokenizer->rules().chat_template, "y");
+  EXPECT_THAT([&] { load("{}", R"({"added_tokens_decoder": {"4000000000": {"content": "x"}}})"); },
+              FailsWith("far past"));
+}
+
 TEST_F(TokenizerJson, ATruncatedFileIsNamed) {
   EXPECT_THAT([&] { load("{}", "{"); }, FailsWith("tokenizer_config.json is not valid JSON"));
-  write_file(folder / "tokenizer.json", kSmallFile.substr(0, 100));
-  EXPECT_THAT([&] { load_tokenizer(folder.path()); }, FailsWith("tokenizer.json: it is not valid JSON"));
+  write_file(folder / "tokenizer_config.json", "{}");
+  for (size_t size = 0; size < kSmallFile.size(); size += 7) {
+    write_file(folder / "tokenizer.json", kSmallFile.substr(0, size));
+    EXPECT_THAT([&] { load_tokenizer(folder.path()); }, FailsWith("tokenizer.json: ")) << size;
+  }
 }
 
 }  // namespace
