@@ -13,6 +13,11 @@ namespace {
 
 constexpr Merge kNoMerge{.result = kNoToken};
 
+// In letters. A block's heap and the merges it has looked up stay in the level-1 cache.
+constexpr size_t kMergeBlock = 256;
+constexpr size_t kFirstOverlap = 8;
+constexpr size_t kLongestOverlap = 4 * kLongestPiece;
+
 // Falls as the score rises. Adding zero makes -0 equal to 0.
 uint32_t rank_of(float score) {
   const auto bits = std::bit_cast<uint32_t>(score + 0.0F);
@@ -52,6 +57,35 @@ size_t MergeTable::slot_of(Token left, Token right) const {
 }
 
 size_t Merger::merge(const MergeTable& table, std::span<Token> word) {
+  if (word.size() <= kMergeBlock) {
+    merge_at_once(table, word);
+  } else if (letters_.assign(word.begin(), word.end()); !merge_in_blocks(table, word)) {
+    std::ranges::copy(letters_, word.begin());
+    merge_at_once(table, word);
+  }
+  return static_cast<size_t>(std::remove(word.begin(), word.end(), kNoToken) - word.begin());
+}
+
+// Whether a merge ever crosses the border between two tokens depends on those two alone. So each block is merged with
+// the letters of the last few tokens before it, and if the first of those comes out the same, all before it stand.
+bool Merger::merge_in_blocks(const MergeTable& table, std::span<Token> word) {
+  for (size_t done = 0; done < word.size(); done += kMergeBlock) {
+    const size_t end = std::min(done + kMergeBlock, word.size());
+    size_t start = done;
+    for (size_t overlap = kFirstOverlap;; overlap *= 2) {
+      start -= std::min(start, overlap);
+      while (word[start] == kNoToken) --start;
+      if (done - start > kLongestOverlap) return false;
+      const Token first = word[start];
+      std::ranges::copy(std::span(letters_).subspan(start, end - start), &word[start]);
+      merge_at_once(table, word.subspan(start, end - start));
+      if (start == 0 || word[start] == first) break;
+    }
+  }
+  return true;
+}
+
+void Merger::merge_at_once(const MergeTable& table, std::span<Token> word) {
   require(word.size() <= std::numeric_limits<int32_t>::max(), "a word of {} letters is too long to tokenize",
           word.size());
   const auto size = static_cast<int32_t>(word.size());
@@ -86,7 +120,6 @@ size_t Merger::merge(const MergeTable& table, std::span<Token> word) {
     offer(links.previous);
     offer(position);
   }
-  return static_cast<size_t>(std::remove(word.begin(), word.end(), kNoToken) - word.begin());
 }
 
 }  // namespace treadle

@@ -37,7 +37,7 @@ class MergeTable {
 // Keeps its scratch space from word to word, so each thread needs its own.
 class Merger {
  public:
-  // Merges in place, in O(n log n), and returns how many tokens are left at the start of `word`.
+  // Merges in place, and returns how many tokens are left at the start of `word`.
   size_t merge(const MergeTable& table, std::span<Token> word);
 
  private:
@@ -46,6 +46,12 @@ class Merger {
     int32_t next;
   };
 
+  // Leaves each token where its first letter was, and kNoToken in the other places.
+  void merge_at_once(const MergeTable& table, std::span<Token> word);
+  // The same, in linear time. False, with `word` spoilt, if a block changes tokens far before it.
+  bool merge_in_blocks(const MergeTable& table, std::span<Token> word);
+
+  std::vector<Token> letters_;        // a long word before any merge
   std::vector<Links> links_;          // the surviving tokens, as a list
   std::vector<uint64_t> candidates_;  // a min-heap of rank << 32 | position; some are out of date
 };
