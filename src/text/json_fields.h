@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-using Node = nlohmann::json;  // Json's linear search is too slow for thousands of added tokens.
+using SortedJson = nlohmann::json;  // Json's linear search is too slow for thousands of added tokens.
 
 // Null for a key that is absent or null.
 template <class Value>
@@ -39,14 +39,14 @@ template <class Read>
 auto reading_json(Read read, std::string_view problem = "a field is missing or has the wrong type") {
   try {
     return read();
-  } catch (const Node::exception& error) {
+  } catch (const SortedJson::exception& error) {
     const std::string_view message = error.what();  // "[json.exception.<kind>] <cause>"
     fail("{}: {}", problem, message.substr(message.find(' ') + 1));
   }
 }
 
-inline Node parse_object(std::string_view text, std::string_view what) {
-  Node object = reading_json([&] { return Node::parse(text); }, fmt::format("{} is not valid JSON", what));
+inline SortedJson parse_object(std::string_view text, std::string_view what) {
+  SortedJson object = reading_json([&] { return SortedJson::parse(text); }, fmt::format("{} is not valid JSON", what));
   require(object.is_object(), "{} is not a JSON object", what);
   return object;
 }

@@ -64,7 +64,9 @@ class TableScanner {
     at_ = std::min(end, file_.size());
     expect('"');
     if (!escaped) return file_.substr(start, end - start);
-    const auto unescape = [&] { return Node::parse(file_.substr(start - 1, end - start + 2)).get<std::string>(); };
+    const auto unescape = [&] {
+      return SortedJson::parse(file_.substr(start - 1, end - start + 2)).get<std::string>();
+    };
     return tables_.unescaped.emplace_back(reading_json(unescape, "it is not valid JSON"));
   }
 

@@ -89,7 +89,7 @@ void add_sentencepiece(TokenizerRules& rules, std::string_view piece) {
 
 }  // namespace
 
-TokenizerRules parse_sentencepiece_model(std::string_view bytes, const Node& config) {
+TokenizerRules parse_sentencepiece_model(std::string_view bytes, const SortedJson& config) {
   require(bytes.starts_with('\n'), "it is not a SentencePiece model; a tiktoken file is read only as Kimi's {}",
           "tiktoken.model, since it does not hold its split pattern");
   const std::string_view trainer = field_of(bytes, kModelTrainer).bytes;

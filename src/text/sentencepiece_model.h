@@ -9,6 +9,6 @@
 namespace treadle {
 
 // `config` is tokenizer_config.json. Errors leave naming the file to the caller.
-TokenizerRules parse_sentencepiece_model(std::string_view bytes, const Node& config);
+TokenizerRules parse_sentencepiece_model(std::string_view bytes, const SortedJson& config);
 
 }  // namespace treadle

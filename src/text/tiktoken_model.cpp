@@ -42,7 +42,7 @@ NumberedPiece read_tiktoken_line(std::string_view line) {
 
 }  // namespace
 
-TokenizerRules parse_tiktoken_model(std::string_view text, const Node& config) {
+TokenizerRules parse_tiktoken_model(std::string_view text, const SortedJson& config) {
   // The split pattern is in the class's code, not in a file.
   const std::string name = config.value("tokenizer_class", "TikTokenTokenizer");
   require(name == "TikTokenTokenizer", "the tokenizer_class {} is not supported, only Kimi's TikTokenTokenizer", name);

@@ -9,6 +9,6 @@
 namespace treadle {
 
 // `config` is tokenizer_config.json. Errors leave naming the file to the caller.
-TokenizerRules parse_tiktoken_model(std::string_view text, const Node& config);
+TokenizerRules parse_tiktoken_model(std::string_view text, const SortedJson& config);
 
 }  // namespace treadle

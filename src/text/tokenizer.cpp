@@ -18,7 +18,7 @@ namespace {
 
 struct TokenizerFormat {
   std::string_view name;  // in a folder
-  TokenizerRules (*parse)(std::string_view contents, const Node& config);
+  TokenizerRules (*parse)(std::string_view contents, const SortedJson& config);
 };
 
 // In the order in which a folder is searched.
@@ -61,7 +61,7 @@ std::shared_ptr<const Tokenizer> load_in_format(const TokenizerFormat& format, c
     files.config = read_companion(file, kTokenizerConfigFile).value_or("{}");
     files.chat_template = read_companion(file, kChatTemplateFile);
   }
-  const Node config = parse_object(files.config, kTokenizerConfigFile);
+  const SortedJson config = parse_object(files.config, kTokenizerConfigFile);
   TokenizerRules rules = format.parse(contents, config);
   rules.chat_template = files.chat_template ? files.chat_template : configured_chat_template(config);
   return make_tokenizer(std::move(rules), std::move(files));

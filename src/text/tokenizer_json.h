@@ -10,7 +10,7 @@
 namespace treadle {
 
 // `config` is tokenizer_config.json. Errors leave naming the file to the caller.
-TokenizerRules parse_tokenizer_json(std::string_view text, const Node& config);
+TokenizerRules parse_tokenizer_json(std::string_view text, const SortedJson& config);
 
 // For rules that were not read from one: their splits keep everything, and a characters' alphabet has none.
 std::string to_tokenizer_json(const TokenizerRules& rules);

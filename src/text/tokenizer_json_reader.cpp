@@ -10,21 +10,21 @@
 namespace treadle {
 namespace {
 
-const std::string& type_of(const Node& step) { return text_of(step.at("type")); }
+const std::string& type_of(const SortedJson& step) { return text_of(step.at("type")); }
 
 // The steps of a stage such as "normalizer", with every Sequence opened.
-std::vector<const Node*> steps_of(const Node& file, const char* stage, const char* list) {
-  std::vector<const Node*> steps;
-  std::vector<const Node*> pending;
-  if (const Node* root = find_field(file, stage)) pending.push_back(root);
+std::vector<const SortedJson*> steps_of(const SortedJson& file, const char* stage, const char* list) {
+  std::vector<const SortedJson*> steps;
+  std::vector<const SortedJson*> pending;
+  if (const SortedJson* root = find_field(file, stage)) pending.push_back(root);
   while (!pending.empty()) {
-    const Node* step = pending.back();
+    const SortedJson* step = pending.back();
     pending.pop_back();
     if (type_of(*step) != "Sequence") {
       steps.push_back(step);
       continue;
     }
-    for (const Node& inner : list_of(step->at(list))) pending.push_back(&inner);
+    for (const SortedJson& inner : list_of(step->at(list))) pending.push_back(&inner);
   }
   std::ranges::reverse(steps);
   return steps;
@@ -39,9 +39,9 @@ std::string escape_for_pattern(std::string_view literal) {
   return pattern;
 }
 
-SplitRule read_split(const Node& step) {
-  const Node& pattern = step.at("pattern");
-  const Node* regex = find_field(pattern, "Regex");
+SplitRule read_split(const SortedJson& step) {
+  const SortedJson& pattern = step.at("pattern");
+  const SortedJson* regex = find_field(pattern, "Regex");
   SplitRule rule{regex != nullptr ? text_of(*regex) : escape_for_pattern(text_of(pattern.at("String")))};
   const std::string& behavior = text_of(step.at("behavior"));
   if (behavior == "Removed") {
@@ -55,7 +55,7 @@ SplitRule read_split(const Node& step) {
 
 class Reader {
  public:
-  Reader(std::string_view text, const Node& config)
+  Reader(std::string_view text, const SortedJson& config)
       : tables_(read_json_tables(text)),
         file_(parse_object(tables_.outline, "it")),
         config_(config),
@@ -80,17 +80,17 @@ class Reader {
     if (find_field(model_, "type") != nullptr) {
       require(type_of(model_) == "BPE", "the model type {} is not supported, only BPE", type_of(model_));
     }
-    const Node* dropout = find_field(model_, "dropout");
+    const SortedJson* dropout = find_field(model_, "dropout");
     require(dropout == nullptr || dropout->get<double>() == 0, "BPE dropout is not supported");
     for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-      const Node* value = find_field(model_, affix);
+      const SortedJson* value = find_field(model_, affix);
       require(value == nullptr || text_of(*value).empty(), "{} is not supported", affix);
     }
   }
 
   void read_normalizers() {
     bool first = true;
-    for (const Node* step : steps_of(file_, "normalizer", "normalizers")) {
+    for (const SortedJson* step : steps_of(file_, "normalizer", "normalizers")) {
       const std::string& type = type_of(*step);
       const auto* form = std::find(kNormalFormNames.begin() + 1, kNormalFormNames.end(), type);
       if (form != kNormalFormNames.end()) {
@@ -101,7 +101,7 @@ class Reader {
                 "the normalizer Prepend is supported only for one \"{}\"", kSpaceSign);
         rules_.prepends_space = true;
       } else if (type == "Replace") {
-        const Node* from = find_field(step->at("pattern"), "String");
+        const SortedJson* from = find_field(step->at("pattern"), "String");
         require(from != nullptr && text_of(*from) == " " && text_of(step->at("content")) == kSpaceSign,
                 "the normalizer Replace is supported only from a space to \"{}\"", kSpaceSign);
         rules_.alphabet = Alphabet::kCharacters;
@@ -114,8 +114,8 @@ class Reader {
   }
 
   void read_pre_tokenizers() {
-    const std::vector<const Node*> steps = steps_of(file_, "pre_tokenizer", "pretokenizers");
-    for (const Node* step : steps) {
+    const std::vector<const SortedJson*> steps = steps_of(file_, "pre_tokenizer", "pretokenizers");
+    for (const SortedJson* step : steps) {
       const std::string& type = type_of(*step);
       require(!byte_level_, "the pre-tokenizer {} is not supported after ByteLevel", type);
       if (type == "Metaspace") {
@@ -124,7 +124,7 @@ class Reader {
         return;
       }
       // Gemma splits at spaces after it has replaced them all.
-      if (type == "Split" && rules_.signs_spaces && step->at("pattern") == Node{{"String", " "}} &&
+      if (type == "Split" && rules_.signs_spaces && step->at("pattern") == SortedJson{{"String", " "}} &&
           !flag(*step, "invert"))
         continue;
       if (type == "ByteLevel") {
@@ -140,7 +140,7 @@ class Reader {
     }
   }
 
-  void read_byte_level(const Node& step) {
+  void read_byte_level(const SortedJson& step) {
     byte_level_ = true;
     if (flag(step, "add_prefix_space")) {
       require(rules_.splits.empty(), "add_prefix_space is not supported after another pre-tokenizer");
@@ -149,7 +149,7 @@ class Reader {
     if (flag(step, "use_regex", true)) rules_.splits.push_back({std::string(kGpt2Pattern)});
   }
 
-  void read_metaspace(const Node& step) {
+  void read_metaspace(const SortedJson& step) {
     require(text_of(step.at("replacement")) == kSpaceSign, "Metaspace is supported only with \"{}\"", kSpaceSign);
     rules_.alphabet = Alphabet::kCharacters;
     const std::string scheme = flag(step, "add_prefix_space", true) ? step.value("prepend_scheme", "always") : "never";
@@ -169,7 +169,7 @@ class Reader {
             "BPE is supported only with the pre-tokenizer ByteLevel, or with byte_fallback and \"{}\" for a space",
             kSpaceSign);
     require(characters || !rules_.prepends_space, "the normalizer Prepend is not supported with ByteLevel");
-    for (const Node* step : steps_of(file_, "decoder", "decoders")) {
+    for (const SortedJson* step : steps_of(file_, "decoder", "decoders")) {
       constexpr std::array<std::string_view, 5> kForCharacters{"Replace", "ByteFallback", "Fuse", "Strip", "Metaspace"};
       const std::string& type = type_of(*step);
       require(characters ? std::ranges::count(kForCharacters, type) > 0 : type == "ByteLevel",
@@ -180,7 +180,7 @@ class Reader {
   void read_vocabulary() {
     const size_t size = tables_.vocabulary.size();
     require(size > 0, "the vocabulary is empty");
-    const Node* added = find_field(file_, "added_tokens");
+    const SortedJson* added = find_field(file_, "added_tokens");
     const size_t capacity = size + (added == nullptr ? 0 : added->size());
     ids_ = TextIndex(capacity);
     rules_.pieces.reserve(capacity);
@@ -214,9 +214,9 @@ class Reader {
   }
 
   void read_added_tokens() {
-    const Node* entries = find_field(file_, "added_tokens");
+    const SortedJson* entries = find_field(file_, "added_tokens");
     if (entries == nullptr) return;
-    for (const Node& entry : list_of(*entries)) {
+    for (const SortedJson& entry : list_of(*entries)) {
       const std::string& content = text_of(entry.at("content"));
       // Hugging Face's tokenizers numbers added tokens by itself, whatever the file says.
       if (ids_.find(content) == kNoToken) define(content, static_cast<Token>(ids_.size()), {content});
@@ -230,11 +230,11 @@ class Reader {
   // The token that the post-processor puts before a text.
   std::optional<Token> read_opening_token() const {
     std::optional<Token> opening;
-    for (const Node* step : steps_of(file_, "post_processor", "processors")) {
+    for (const SortedJson* step : steps_of(file_, "post_processor", "processors")) {
       const std::string& type = type_of(*step);
       if (type == "ByteLevel") continue;  // It changes only offsets.
       require(type == "TemplateProcessing", "the post-processor {} is not supported", type);
-      const Node::array_t& parts = list_of(step->at("single"));
+      const SortedJson::array_t& parts = list_of(step->at("single"));
       require(!parts.empty() && parts.size() <= (opening ? 1 : 2) && parts.back().contains("Sequence"),
               "TemplateProcessing is supported only with at most one token, before the text");
       if (parts.size() == 1) continue;
@@ -263,9 +263,9 @@ class Reader {
   }
 
   const JsonTables tables_;
-  const Node file_;
-  const Node& config_;
-  const Node& model_;
+  const SortedJson file_;
+  const SortedJson& config_;
+  const SortedJson& model_;
   TokenizerRules rules_;
   bool byte_level_ = false;
   TextIndex ids_;  // by spelling
@@ -273,6 +273,8 @@ class Reader {
 
 }  // namespace
 
-TokenizerRules parse_tokenizer_json(std::string_view text, const Node& config) { return Reader(text, config).read(); }
+TokenizerRules parse_tokenizer_json(std::string_view text, const SortedJson& config) {
+  return Reader(text, config).read();
+}
 
 }  // namespace treadle

@@ -27,7 +27,7 @@ NumberedPiece read_world_line(std::string_view line) {
 
 }  // namespace
 
-TokenizerRules parse_world_vocabulary(std::string_view text, const Node& config) {
+TokenizerRules parse_world_vocabulary(std::string_view text, const SortedJson& config) {
   TokenizerRules rules{.pieces = read_numbered_lines(text, read_world_line), .takes_longest_pieces = true};
   add_configured_tokens(rules, config);
   // Some of fla's folders give the blank line a second id, which the models never saw.

@@ -10,7 +10,7 @@
 namespace treadle {
 
 // `config` is tokenizer_config.json. Errors leave naming the file to the caller.
-TokenizerRules parse_world_vocabulary(std::string_view text, const Node& config);
+TokenizerRules parse_world_vocabulary(std::string_view text, const SortedJson& config);
 
 // For rules that have their pieces: makes token 0 both BOS and EOS, and checks that any text can be encoded.
 void finish_world_rules(TokenizerRules& rules);

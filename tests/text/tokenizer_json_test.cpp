@@ -98,6 +98,10 @@ TEST_F(TokenizerJson, MetaspacePrefixesWhatItsSchemeSays) {
   EXPECT_THAT(pieces(R"({"pre_tokenizer": {"prepend_scheme": "always"}})", " a<s>a"), ElementsAre(" a", "<s>", " a"));
   EXPECT_THAT(pieces(R"({"pre_tokenizer": {"prepend_scheme": "first"}})", "a<s>a"), ElementsAre(" a", "<s>", "a"));
   EXPECT_THAT(pieces(R"({"pre_tokenizer": {"prepend_scheme": "never"}})", "a▁a"), ElementsAre("a", " a"));
+  constexpr std::string_view kAsInGemma = R"({
+    "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+    "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious"}})";
+  EXPECT_THAT(pieces(kAsInGemma, "a a"), ElementsAre("a", " a"));
 }
 
 TEST_F(TokenizerJson, SavingKeepsWhatWasLoaded) {
