@@ -22,7 +22,7 @@ DType common_type(const Weights& weights) {
   for (const auto& [name, tensor] : weights) {
     if (tensor.type.dtype != first) return DType::kF32;
   }
-  return first;
+  return is_quantized(first) ? DType::kF32 : first;
 }
 
 class ExportCommand final : public Command {

@@ -16,7 +16,7 @@ class InspectCommand final : public Command {
  public:
   void declare(Flags& flags) override {
     model_.declare(flags);
-    flags.toggle("--tensors", list_tensors_, "Also list every tensor, named as in the model's file");
+    flags.toggle("--tensors", list_tensors_, "Also list every tensor, as it is in the model's file");
   }
 
   void run(Invocation& invocation) override {
@@ -25,10 +25,10 @@ class InspectCommand final : public Command {
     std::set<std::string> types;
     std::vector<Results> tensors;
     int64_t file_bytes = 0;
-    for (const Parameter& parameter : architecture.parameters()) {
-      const TensorType& type = model.weights.at(parameter.name).type;
+    for (const StoredTensor& stored : model.layout.tensors) {
+      const TensorType type{stored.dtype, stored.shape};
       types.emplace(format_as(type.dtype));
-      tensors.push_back(Results().add("name", model.layout(parameter).name).add("type", format_as(type)));
+      tensors.push_back(Results().add("name", stored.name).add("type", format_as(type)));
       file_bytes += type.bytes();
     }
     const Backend& backend = invocation.backend();

@@ -35,7 +35,8 @@ struct HostTensor {
   void release() const { memory->release({data, static_cast<size_t>(type.bytes())}); }
 };
 
-// Rounds to the nearest value of `dtype`, ties to even. `out` has room for `values.size()` elements.
+// Rounds to the nearest value of `dtype`, ties to even, or else quantizes (see quantize.h). `out` has room for
+// `values.size()` elements.
 void encode_floats(std::span<const float> values, DType dtype, std::byte* out);
 
 }  // namespace treadle

@@ -8,52 +8,33 @@
 #include <functional>
 #include <numeric>
 
+#include "core/block_layout.h"
+
 namespace treadle {
 
 namespace {
 
-struct BlockSize {
-  std::string_view name;
-  int64_t elements;
-  int64_t bytes;
-};
-
-const BlockSize& block_size(DType dtype) {
-  static constexpr std::array<BlockSize, 17> kSizes = {{
-      {"f32", 1, 4},
-      {"bf16", 1, 2},
-      {"f16", 1, 2},
-      {"i32", 1, 4},
-      {"q8_0", 32, 34},
-      {"q4_0", 32, 18},
-      {"q4_1", 32, 20},
-      {"q5_0", 32, 22},
-      {"q5_1", 32, 24},
-      {"q2_k", 256, 84},
-      {"q3_k", 256, 110},
-      {"q4_k", 256, 144},
-      {"q5_k", 256, 176},
-      {"q6_k", 256, 210},
-      {"iq4_nl", 32, 18},
-      {"iq4_xs", 256, 136},
-      {"tq2_0", 256, 66},
-  }};
-  return kSizes[static_cast<size_t>(dtype)];
-}
+constexpr std::array<int64_t, 4> kElementBytes = {4, 2, 2, 4};
 
 }  // namespace
 
-int64_t block_elements(DType dtype) { return block_size(dtype).elements; }
+int64_t block_elements(DType dtype) { return is_quantized(dtype) ? block_layout(dtype).elements : 1; }
 
 int64_t bytes_for(DType dtype, int64_t count) {
-  const BlockSize& block = block_size(dtype);
+  if (!is_quantized(dtype)) return count * kElementBytes[static_cast<size_t>(dtype)];
+  const BlockLayout& block = block_layout(dtype);
   assert(count % block.elements == 0);
   return count / block.elements * block.bytes;
 }
 
 int64_t element_bytes(DType dtype) { return bytes_for(dtype, 1); }
 
-std::string_view format_as(DType dtype) { return block_size(dtype).name; }
+std::string_view format_as(DType dtype) {
+  static constexpr std::array<std::string_view, 17> kNames = {"f32",  "bf16", "f16",    "i32",    "q8_0", "q4_0",
+                                                              "q4_1", "q5_0", "q5_1",   "q2_k",   "q3_k", "q4_k",
+                                                              "q5_k", "q6_k", "iq4_nl", "iq4_xs", "tq2_0"};
+  return kNames[static_cast<size_t>(dtype)];
+}
 
 int64_t TensorType::size() const { return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies()); }
 

@@ -1,5 +1,7 @@
 #include "formats/gguf.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -131,26 +133,26 @@ struct GgmlType {
 constexpr auto kGgmlTypes = std::to_array<GgmlType>({
     {0, "F32", DType::kF32},
     {1, "F16", DType::kF16},
-    {2, "Q4_0"},
-    {3, "Q4_1"},
-    {6, "Q5_0"},
-    {7, "Q5_1"},
-    {8, "Q8_0"},
+    {2, "Q4_0", DType::kQ4_0},
+    {3, "Q4_1", DType::kQ4_1},
+    {6, "Q5_0", DType::kQ5_0},
+    {7, "Q5_1", DType::kQ5_1},
+    {8, "Q8_0", DType::kQ8_0},
     {9, "Q8_1"},
-    {10, "Q2_K"},
-    {11, "Q3_K"},
-    {12, "Q4_K"},
-    {13, "Q5_K"},
-    {14, "Q6_K"},
+    {10, "Q2_K", DType::kQ2_K},
+    {11, "Q3_K", DType::kQ3_K},
+    {12, "Q4_K", DType::kQ4_K},
+    {13, "Q5_K", DType::kQ5_K},
+    {14, "Q6_K", DType::kQ6_K},
     {15, "Q8_K"},
     {16, "IQ2_XXS"},
     {17, "IQ2_XS"},
     {18, "IQ3_XXS"},
     {19, "IQ1_S"},
-    {20, "IQ4_NL"},
+    {20, "IQ4_NL", DType::kIQ4_NL},
     {21, "IQ3_S"},
     {22, "IQ2_S"},
-    {23, "IQ4_XS"},
+    {23, "IQ4_XS", DType::kIQ4_XS},
     {24, "I8"},
     {25, "I16"},
     {26, "I32"},
@@ -159,7 +161,7 @@ constexpr auto kGgmlTypes = std::to_array<GgmlType>({
     {29, "IQ1_M"},
     {30, "BF16", DType::kBF16},
     {34, "TQ1_0"},
-    {35, "TQ2_0"},
+    {35, "TQ2_0", DType::kTQ2_0},
     {39, "MXFP4"},
     {40, "NVFP4"},
     {41, "Q1_0"},
@@ -169,8 +171,13 @@ DType read_ggml_type(Cursor& cursor, std::string_view tensor) {
   const auto id = cursor.number<uint32_t>();
   const auto* type = std::ranges::find(kGgmlTypes, id, &GgmlType::id);
   require(type != kGgmlTypes.end(), "tensor {} has the unknown type {}", tensor, id);
-  if (!type->dtype) fail("tensor {} has the type {}; only F32, BF16 and F16 are supported", tensor, type->name);
-  return *type->dtype;
+  if (type->dtype) return *type->dtype;
+  std::vector<std::string_view> supported;
+  for (const GgmlType& other : kGgmlTypes) {
+    if (other.dtype) supported.push_back(other.name);
+  }
+  fail("tensor {} has the type {}; only {} are supported", tensor, type->name,
+       fmt::to_string(fmt::join(supported, ", ")));
 }
 
 Shape read_ggml_shape(Cursor& cursor, std::string_view tensor) {
@@ -198,7 +205,10 @@ TensorEntry read_tensor_entry(Cursor& cursor) {
   const std::string_view name = cursor.name();
   Shape shape = read_ggml_shape(cursor, name);
   const DType dtype = read_ggml_type(cursor, name);
-  return {name, {dtype, std::move(shape)}, cursor.number<uint64_t>()};
+  const TensorType type{dtype, std::move(shape)};
+  require(type.columns() % block_elements(dtype) == 0, "tensor {} is {}, whose rows are not whole blocks of {}", name,
+          format_as(type), block_elements(dtype));
+  return {name, type, cursor.number<uint64_t>()};
 }
 
 void read_magic_and_version(Cursor& cursor) {

@@ -10,7 +10,7 @@ inline constexpr std::string_view kGgufMagic = "GGUF";
 
 class Gguf {
  public:
-  // Checks the whole header against the file's size. Tensors other than F32, BF16 and F16 are refused.
+  // Checks the whole header against the file's size. A type of tensor that is no DType is refused.
   explicit Gguf(const Path& path);
 
   // An object of the metadata whose keys start with `prefix`, keyed by the rest. Only these values are decoded, so a

@@ -21,7 +21,7 @@ void write_elements(OutputFile& file, const NamedType& entry, const TensorSource
     std::vector<std::byte> bytes;
     for (int64_t first = 0; first < tensor.type.size(); first += kBlock) {
       values.resize(std::min(kBlock, tensor.type.size() - first));
-      bytes.resize(values.size() * element_bytes(dtype));
+      bytes.resize(bytes_for(dtype, std::ssize(values)));
       tensor.read(first, values);
       const auto overflows = [](float value) { return std::isfinite(value) && std::abs(value) >= kF16Overflow; };
       require(dtype != DType::kF16 || std::ranges::none_of(values, overflows),

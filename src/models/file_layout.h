@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-// By parameter name, with each parameter's shape, in any floating-point encoding.
+// By parameter name, with each parameter's shape, in any encoding but i32.
 using Weights = NamedTensors;
 
 // What a file holds in place of a parameter's value x.
@@ -30,6 +30,7 @@ struct StoredTensor {
   Shape shape;
   std::vector<StoredPart> parts;
   const ValueMap* map = nullptr;
+  DType dtype = DType::kF32;  // As it was read.
 };
 
 // Every element of every parameter is in exactly one part.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/arithmetic.h"
 #include "core/deferred_tensor.h"
 #include "core/error.h"
 
@@ -14,53 +15,76 @@ namespace {
 struct Piece {
   HostTensor source;
   View view;
+  int64_t first = 0;  // Where they are scattered, the first of them in `source`.
 };
 
 HostTensor run_of(const HostTensor& tensor, int64_t first, Shape shape) {
-  return {{tensor.type.dtype, std::move(shape)}, tensor.data + first * element_bytes(tensor.type.dtype), tensor.memory};
+  return {{tensor.type.dtype, std::move(shape)}, tensor.data + bytes_for(tensor.type.dtype, first), tensor.memory};
 }
 
-// The encoding that all have, or else f32.
-DType encoding_of(std::span<const Piece> pieces) {
-  const DType first = pieces.front().source.type.dtype;
-  return std::ranges::all_of(pieces, [&](const Piece& piece) { return piece.source.type.dtype == first; })
-             ? first
-             : DType::kF32;
+// The encoding that all have, unless a block would be cut or a row of `shape` end inside one; or else f32.
+DType encoding_of(std::span<const Piece> pieces, const Shape& shape) {
+  const DType dtype = pieces.front().source.type.dtype;
+  const int64_t block = block_elements(dtype);
+  const auto keeps = [&](const Piece& piece) {
+    return piece.source.type.dtype == dtype && piece.first % block == 0 && piece.view.keeps_blocks(block);
+  };
+  return f32(shape).columns() % block == 0 && std::ranges::all_of(pieces, keeps) ? dtype : DType::kF32;
 }
 
-// `count` elements from `first` on. `dtype` is the source's or f32.
-void copy_run(const HostTensor& source, int64_t first, int64_t count, DType dtype, std::byte* out) {
-  if (source.type.dtype != dtype)
-    return source.read(first, {reinterpret_cast<float*>(out), static_cast<size_t>(count)});
-  const int64_t size = element_bytes(dtype);
-  std::memcpy(out, source.bytes().data() + first * size, count * size);
-}
+// Copies runs in `dtype`, which is the source's or f32.
+class RunReader {
+ public:
+  RunReader(const HostTensor& source, DType dtype) : source_(source), dtype_(dtype) {}
+
+  void copy(int64_t first, int64_t count, std::byte* out) {
+    if (source_.type.dtype == dtype_) {
+      std::memcpy(out, source_.bytes().data() + bytes_for(dtype_, first), bytes_for(dtype_, count));
+    } else if (count >= block_elements(source_.type.dtype)) {
+      source_.read(first, {reinterpret_cast<float*>(out), static_cast<size_t>(count)});
+    } else {  // Or a transposition would decode a block for each element.
+      source_ = HostTensor::from_floats(source_.type.shape, source_.to_floats());
+      copy(first, count, out);
+    }
+  }
+
+ private:
+  HostTensor source_;
+  DType dtype_;
+};
 
 // Joins the viewed elements of each source.
 HostTensor gather_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
   const Piece& only = pieces.front();
-  if (pieces.size() == 1 && only.view.is_contiguous()) return run_of(only.source, only.view.first, shape);
-  const DType dtype = encoding_of(pieces);
+  const DType dtype = encoding_of(pieces, shape);
+  if (pieces.size() == 1 && only.view.is_contiguous() && only.source.type.dtype == dtype) {
+    return run_of(only.source, only.view.first, shape);
+  }
   return deferred_tensor({dtype, shape}, [pieces, dtype](std::byte* out) {
     for (const Piece& piece : pieces) {
+      RunReader reader(piece.source, dtype);
       piece.view.for_each_run([&](int64_t first, int64_t count) {
-        copy_run(piece.source, first, count, dtype, out);
-        out += count * element_bytes(dtype);
+        reader.copy(first, count, out);
+        out += bytes_for(dtype, count);
       });
     }
     for (const Piece& piece : pieces) piece.source.release();
   });
 }
 
-// Puts all of each source where its view says.
+// Puts each piece where its view says.
 HostTensor scatter_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
-  if (pieces.size() == 1 && pieces.front().view.is_contiguous()) return run_of(pieces.front().source, 0, shape);
-  const DType dtype = encoding_of(pieces);
+  const Piece& only = pieces.front();
+  const DType dtype = encoding_of(pieces, shape);
+  if (pieces.size() == 1 && only.view.is_contiguous() && only.source.type.dtype == dtype) {
+    return run_of(only.source, only.first, shape);
+  }
   return deferred_tensor({dtype, shape}, [pieces, dtype](std::byte* out) {
     for (const Piece& piece : pieces) {
-      int64_t next = 0;
+      RunReader reader(piece.source, dtype);
+      int64_t next = piece.first;
       piece.view.for_each_run([&](int64_t first, int64_t count) {
-        copy_run(piece.source, next, count, dtype, out + first * element_bytes(dtype));
+        reader.copy(next, count, out + bytes_for(dtype, first));
         next += count;
       });
     }
@@ -94,6 +118,7 @@ HostTensor take_tensor(StoredTensor& stored, NamedTensors& tensors, std::string_
           "in {}, the tensor {} is {}, but the configuration needs {}", origin, stored.name, format_as(type),
           format_as(f32(stored.shape)));
   stored.shape = type.shape;
+  stored.dtype = type.dtype;
   if (stored.map == nullptr) return entry.mapped();
   HostTensor values = mapped_by(stored.map->inverse, entry.mapped());
   require(std::ranges::none_of(values.to_floats(), [](float value) { return std::isnan(value); }),
@@ -109,7 +134,11 @@ Weights take_weights(const Architecture& architecture, FileLayout& layout, Named
   for (StoredTensor& stored : layout.tensors) {
     const HostTensor tensor = take_tensor(stored, tensors, origin);
     for (int64_t first = 0; const auto& [parameter, view] : stored.parts) {
-      pieces[parameter].push_back({run_of(tensor, first, view.shape), view});
+      // The whole blocks that hold the part, so that no more than those are read or released.
+      const int64_t block = block_elements(tensor.type.dtype);
+      const int64_t skipped = first % block;
+      const HostTensor blocks = run_of(tensor, first - skipped, {round_up(skipped + view.size(), block)});
+      pieces[parameter].push_back({blocks, view, skipped});
       first += view.size();
     }
   }

@@ -46,6 +46,14 @@ View View::transpose(size_t axis) const {
   return view;
 }
 
+bool View::keeps_blocks(int64_t block) const {
+  const auto [run, axes] = run_and_outer_axes(*this);
+  for (size_t axis = 0; axis < axes; ++axis) {
+    if (shape[axis] > 1 && strides[axis] % block != 0) return false;
+  }
+  return first % block == 0 && run % block == 0;
+}
+
 bool View::is_contiguous() const { return run_and_outer_axes(*this).second == 0; }
 
 void View::for_each_run(const std::function<void(int64_t, int64_t)>& visit) const {

@@ -22,6 +22,8 @@ struct View {
   // Exchanges `axis` and the next.
   View transpose(size_t axis) const;
 
+  // Whether every run starts and ends at a multiple of `block`.
+  bool keeps_blocks(int64_t block) const;
   // Whether it is one run.
   bool is_contiguous() const;
   // Visits, in the view's order, the runs of elements that are neighbours in the tensor too.

@@ -98,10 +98,10 @@ TensorSource Parameters::source() const {
 }
 
 void upload(Backend& backend, const Tensor& tensor, const HostTensor& values) {
-  const int64_t bytes = element_bytes(values.type.dtype);
+  const DType dtype = values.type.dtype;
   write_in_pieces(backend, tensor, [&](int64_t first, std::span<float> piece) {
     values.read(first, piece);
-    values.memory->release(values.bytes().subspan(first * bytes, piece.size() * bytes));
+    values.memory->release(values.bytes().subspan(bytes_for(dtype, first), bytes_for(dtype, std::ssize(piece))));
   });
   values.release();
 }

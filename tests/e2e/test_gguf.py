@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from tiny_models import IDS, assert_same_logits, dump, make_model, their_logits
 
 FIXTURES = ["llama", "llama_wide", "rwkv7", "arwkv7_gated", "arwkv7_plain", "kimi_linear", "qwen35"]
+QUANTIZED = [f"llama_wide_{name}" for name in ("q8_0", "q4_0", "q4_k", "q6_k")]
 SIZES = {"context_length": 128, "embedding_length": 64, "block_count": 2, "attention.head_count": 2}
 DECODER = SIZES | {"feed_forward_length": 72, "attention.head_count_kv": 1, "attention.layer_norm_rms_epsilon": 1e-5}
 NARROW_HEADS = {"attention.key_length": 10, "attention.value_length": 10}
@@ -98,13 +99,13 @@ def llama_tensors(llama: Path) -> dict[str, Any]:
 
 
 def test_conformance(treadle: Treadle, shared: SharedPath) -> None:
-    names = [f"gguf_{name}" for name in FIXTURES]
+    names = [f"gguf_{name}" for name in FIXTURES + QUANTIZED]
     command = [sys.executable, shared("checks/conformance.py"), *names, "--treadle", treadle.path]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.parametrize("name", [*FIXTURES, "llama_wide_q4_k"])
 def test_an_export_gives_the_same_logits(treadle: Treadle, shared: SharedPath, tmp_path: Path, name: str) -> None:
     model = linked(shared(f"fixtures/gguf_{name}/model.gguf"), tmp_path)
     treadle.run("export", "-m", model, "-o", tmp_path / "folder")
