@@ -18,7 +18,7 @@ namespace {
 
 constexpr int64_t kSmallestVocabulary = 257;
 // Once all counts are 1, a huge word would grow one piece with every merge, to a total size quadratic in their number.
-constexpr size_t kLongestPiece = 256;
+constexpr size_t kLongestLearnedPiece = 256;
 
 TokenizerRules rules_without_merges() {
   TokenizerRules rules{.splits = {{std::string(kGpt2Pattern)}}};
@@ -124,7 +124,7 @@ class MergeLearner {
   void enqueue(Token left, Token right) {
     const auto pair = pairs_.find(pair_key(left, right));
     if (pair->second.count == 0 ||
-        rules_.pieces[left].bytes.size() + rules_.pieces[right].bytes.size() > kLongestPiece) {
+        rules_.pieces[left].bytes.size() + rules_.pieces[right].bytes.size() > kLongestLearnedPiece) {
       pairs_.erase(pair);
       return;
     }

@@ -77,11 +77,10 @@ void take_escape(std::string_view& rest, PythonLiteral literal, std::string& byt
   const size_t form = std::string_view(literal == PythonLiteral::kText ? "xuU" : "x").find(letter);
   require(form != std::string_view::npos, "a token has an unknown escape");
   const size_t digits = size_t{2} << form;
-  uint32_t code = 0;
-  require(rest.size() >= digits &&
-              std::from_chars(rest.data(), rest.data() + digits, code, 16).ptr == rest.data() + digits &&
-              code <= 0x10FFFF,
-          "a token has a broken escape");
+  const std::string_view hex = rest.substr(0, digits);
+  uint32_t code = UINT32_MAX;
+  const char* end = std::from_chars(hex.data(), hex.data() + hex.size(), code, 16).ptr;
+  require(static_cast<size_t>(end - hex.data()) == digits && code <= 0x10FFFF, "a token has a broken escape");
   rest.remove_prefix(digits);
   if (literal == PythonLiteral::kBytes) {
     bytes += static_cast<char>(code);
