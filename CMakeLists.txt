@@ -23,6 +23,9 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PCRE2 REQUIRED COMPONENTS 8BIT)
 find_package(utf8proc REQUIRED)
+find_package(miniz REQUIRED)
+find_package(CURL REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 
 # Every source file in src/<folder> becomes the library treadle_<folder>, linked to the remaining arguments.
 function(treadle_library folder)
@@ -42,11 +45,15 @@ treadle_library(backends treadle_passes)
 treadle_library(layers treadle_ops)
 treadle_library(text treadle_core PCRE2::8BIT utf8proc::utf8proc)
 treadle_library(data treadle_text)
-treadle_library(formats treadle_core)
-treadle_library(models treadle_layers treadle_formats treadle_text)
+treadle_library(formats treadle_core miniz::miniz)
+treadle_library(hub treadle_core ${CMAKE_DL_LIBS})
+treadle_library(models treadle_layers treadle_formats treadle_text treadle_hub)
 treadle_library(report treadle_core utf8proc::utf8proc)
 treadle_library(generate treadle_models)
 treadle_library(train treadle_generate treadle_passes treadle_data treadle_report)
+
+# These two are not linked, but loaded when the Hub is asked.
+target_include_directories(treadle_hub SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(treadle ${cli_sources})

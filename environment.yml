@@ -17,6 +17,9 @@ dependencies:
   - fmt=12
   - pcre2=10.47
   - libutf8proc=2.11
+  - miniz=3.1
+  - libcurl=8.23
+  - openssl=3.6
   - gtest
   - gmock
   - rapidcheck

@@ -11,7 +11,7 @@ function(treadle_test folder)
   target_compile_definitions(${folder}_test PRIVATE TREADLE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock_main rapidcheck)
   add_test(NAME ${folder} COMMAND ${folder}_test)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1;HF_HUB_OFFLINE=1")
 endfunction()
 
 treadle_test(core treadle_core)

@@ -11,8 +11,10 @@
 namespace treadle {
 
 void ModelFlags::declare(Flags& flags) {
-  flags.text("-m,--model", "PATH", path, "A run folder, a Hugging Face folder or a llama2.c .bin file");
-  flags.text("--tokenizer", "FILE", tokenizer, "A tokenizer.json or tokenizer.bin to use instead of the model's");
+  flags.text(
+      "-m,--model", "MODEL", path,
+      "A run or Hugging Face folder; a GGUF, RWKV .pth or llama2.c .bin file; or a Hub name, owner/name[:Q4_K_M]");
+  flags.text("--tokenizer", "FILE", tokenizer, "A tokenizer file to use instead of the model's");
 }
 
 Model ModelFlags::load() const {

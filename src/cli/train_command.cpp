@@ -86,7 +86,7 @@ class TrainCommand final : public Command {
     if (tokenizer_) request.tokenizer = *tokenizer_ == "bytes" ? byte_tokenizer() : load_tokenizer(*tokenizer_);
     if (start_) {
       model = load_model(*start_);
-      require(!output_ || !exists(*output_) || !equivalent(*start_, *output_),
+      require(!output_ || !exists(*output_) || !exists(*start_) || !equivalent(*start_, *output_),
               "-m and -o are the same folder; choose a new one, or use --resume");
       request.architecture = model.architecture;
       request.pretrained = true;

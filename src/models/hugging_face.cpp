@@ -6,6 +6,7 @@
 #include <set>
 
 #include "formats/safetensors.h"
+#include "formats/torch_archive.h"
 #include "models/config_reader.h"
 #include "models/hugging_face_layouts.h"
 #include "models/stored_weights.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr std::string_view kConfigFile = "config.json";
 constexpr std::string_view kGenerationConfigFile = "generation_config.json";
 constexpr std::string_view kWeightsFile = "model.safetensors";
-constexpr std::string_view kIndexFile = "model.safetensors.index.json";
+constexpr std::string_view kTorchWeightsFile = "pytorch_model.bin";
 constexpr std::string_view kEndTokensKey = "eos_token_id";
 
 std::set<std::string> read_shard_names(const Path& path) {
@@ -34,12 +35,10 @@ std::set<std::string> read_shard_names(const Path& path) {
 }
 
 NamedTensors read_tensors(const Path& folder) {
-  if (exists(folder / kWeightsFile)) return read_safetensors(folder / kWeightsFile).tensors;
-  require(exists(folder / kIndexFile), "{} has no {} or {}; weights in other formats are not supported",
-          folder.string(), kWeightsFile, kIndexFile);
+  const WeightFiles files = find_weight_files(folder, [&](std::string_view name) { return exists(folder / name); });
   NamedTensors tensors;
-  for (const std::string& name : read_shard_names(folder / kIndexFile)) {
-    NamedTensors shard = read_safetensors(folder / name).tensors;
+  for (const std::string& name : files.names) {
+    NamedTensors shard = files.pickled ? read_torch_archive(folder / name) : read_safetensors(folder / name).tensors;
     tensors.merge(shard);
     if (!shard.empty()) fail("{} has the tensor {} in two shards", folder.string(), shard.begin()->first);
   }
@@ -96,6 +95,16 @@ void save(const Architecture& architecture, const TensorSource& weights, const T
 }
 
 }  // namespace
+
+WeightFiles find_weight_files(const Path& folder, const std::function<bool(std::string_view name)>& is_there) {
+  for (const std::string_view whole : {kWeightsFile, kTorchWeightsFile}) {
+    const bool pickled = whole == kTorchWeightsFile;
+    const std::string index = fmt::format("{}.index.json", whole);
+    if (is_there(whole)) return {{std::string(whole)}, pickled};
+    if (is_there(index)) return {read_shard_names(folder / index), pickled};
+  }
+  fail("{} has no {} or {}, nor an index of their shards", folder.string(), kWeightsFile, kTorchWeightsFile);
+}
 
 Model load_hugging_face(const Path& folder) {
   require(exists(folder / kConfigFile), "{} is not a model: it has no {}", folder.string(), kConfigFile);

@@ -1,9 +1,19 @@
 // Model folders as transformers reads and writes them.
 #pragma once
 
+#include <set>
+
 #include "models/model.h"
 
 namespace treadle {
+
+struct WeightFiles {
+  std::set<std::string> names;
+  bool pickled;  // PyTorch archives, and not safetensors.
+};
+
+// `is_there` says whether the folder has a file, and may put it there first. It is not asked about shards.
+WeightFiles find_weight_files(const Path& folder, const std::function<bool(std::string_view name)>& is_there);
 
 // Without its tokenizer.
 Model load_hugging_face(const Path& folder);

@@ -93,21 +93,9 @@ void arrange_rwkv7(FileLayout& layout, const ConfigReader& config, const NamedTe
   layout.ignored.emplace_back("layers.0.attn.v_lora.");
 }
 
-// The time mix is as in BlinkDL's own files.
 void arrange_arwkv7(FileLayout& layout, const ConfigReader& config, const NamedTensors& /*present*/) {
-  layout.change({".x_", ".k_k", ".k_a", ".lora.2.bias"}, reshape_to({1, 1, -1}));
-  layout.change({".r_k"}, reshape_to({-1, config.size("head_size", 64)}));
-  layout.change({".lora.0.weight", ".lora.2.weight"}, transpose_matrix);
-  layout.rename({{"_lora.lora.2.bias", "0"},
-                 {"_lora.lora.0.weight", "1"},
-                 {"_lora.lora.2.weight", "2"},
-                 {".r_proj.", ".receptance."},
-                 {".k_proj.", ".key."},
-                 {".v_proj.", ".value."},
-                 {".o_proj.", ".output."},
-                 {".g_norm.", ".ln_x."}});
+  arrange_blinkdl_time_mix(layout, config.size("head_size", 64), "layers.0.self_attn.time_mixer.");
   layout.ignored.emplace_back(".time_mixer.x_g");
-  for (const int factor : {0, 1, 2}) layout.ignored.push_back(fmt::format("layers.0.self_attn.time_mixer.v{}", factor));
 }
 
 struct Arrangement {
@@ -138,6 +126,21 @@ FileLayout hugging_face_layout(const Architecture& architecture, const NamedTens
   if (!fused) layout.divide({".experts."}, separate_experts);
   layout.ignored.emplace_back(".rotary_emb.inv_freq");
   return layout;
+}
+
+void arrange_blinkdl_time_mix(FileLayout& layout, int64_t head_dim, std::string_view first_scope) {
+  layout.change({".x_", ".k_k", ".k_a", ".lora.2.bias"}, reshape_to({1, 1, -1}));
+  layout.change({".r_k"}, reshape_to({-1, head_dim}));
+  layout.change({".lora.0.weight", ".lora.2.weight"}, transpose_matrix);
+  layout.rename({{"_lora.lora.2.bias", "0"},
+                 {"_lora.lora.0.weight", "1"},
+                 {"_lora.lora.2.weight", "2"},
+                 {".r_proj.", ".receptance."},
+                 {".k_proj.", ".key."},
+                 {".v_proj.", ".value."},
+                 {".o_proj.", ".output."},
+                 {".g_norm.", ".ln_x."}});
+  for (const int factor : {0, 1, 2}) layout.ignored.push_back(fmt::format("{}v{}", first_scope, factor));
 }
 
 void add_unstated_sizes(Json& config, const NamedTensors& tensors) {

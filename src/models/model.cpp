@@ -5,9 +5,12 @@
 
 #include "core/random.h"
 #include "formats/gguf.h"
+#include "formats/torch_archive.h"
 #include "models/gguf_model.h"
+#include "models/hub_model.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
+#include "models/rwkv_pth.h"
 
 namespace treadle {
 namespace {
@@ -23,16 +26,13 @@ Path refuse_gguf_tokenizer(const Path& file) {
 
 Format format_of(const Path& path) {
   if (is_directory(path)) return {load_hugging_face, [](const Path& folder) { return folder; }};
-  const std::string name = path.string();
-  const bool like_hub_name = std::ranges::count(name, '/') == 1 && path.is_relative() && !exists(path.parent_path());
-  require(exists(path), "there is no model at {}{}", name,
-          like_hub_name ? "; Hub names are not supported, so download the folder and give its path" : "");
   const MappedFile file(path);
   if (file.text().starts_with(kGgufMagic) || path.extension() == ".gguf") return {load_gguf, refuse_gguf_tokenizer};
-  require(!file.text().starts_with("PK\3\4") && path.extension() != ".pth" && path.extension() != ".pt",
-          "{} is a PyTorch archive, which is not supported; use a folder with safetensors", name);
+  if (is_torch_archive(file.text()) || path.extension() == ".pth" || path.extension() == ".pt") {
+    return {load_rwkv_pth, rwkv_pth_tokenizer_path};
+  }
   require(path.extension() != ".safetensors" && path.extension() != ".json",
-          "{} is only a part of a model; give the folder that holds it", name);
+          "{} is only a part of a model; give the folder that holds it", path.string());
   return {load_llama2c, llama2c_tokenizer_path};
 }
 
@@ -55,7 +55,8 @@ void add_end_token(std::vector<Token>& tokens, Token token) {
   if (token >= 0 && std::ranges::count(tokens, token) == 0) tokens.push_back(token);
 }
 
-Model load_model(const Path& path, const std::optional<Path>& tokenizer) {
+Model load_model(const Path& source, const std::optional<Path>& tokenizer) {
+  const Path path = locate_model(source, ModelPart::kAll);
   const Format format = format_of(path);
   Model model = format.load(path);
   try {
@@ -67,7 +68,8 @@ Model load_model(const Path& path, const std::optional<Path>& tokenizer) {
   return model;
 }
 
-std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& path) {
+std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& source) {
+  const Path path = locate_model(source, ModelPart::kTokenizer);
   return load_tokenizer(format_of(path).tokenizer_path(path));
 }
 

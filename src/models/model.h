@@ -24,12 +24,13 @@ struct Model {
 // Unless it is negative or there already.
 void add_end_token(std::vector<Token>& tokens, Token token);
 
-// `path` is a Hugging Face folder, which a run folder is too, a GGUF file or a llama2.c .bin. The weights stay mapped.
+// `source` is a Hugging Face folder, which a run folder is too, a GGUF file, an RWKV-7 .pth, a llama2.c .bin or a Hub
+// name. The weights stay mapped.
 // `tokenizer` replaces the model's own, and unlike that one it has to work.
-Model load_model(const Path& path, const std::optional<Path>& tokenizer = {});
+Model load_model(const Path& source, const std::optional<Path>& tokenizer = {});
 
 // The tokenizer that load_model() would find, without the model.
-std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& path);
+std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& source);
 
 // Weights that keep activations near 1 and depend only on the seed, for measuring and testing.
 Weights random_weights(const Architecture& architecture, uint64_t seed);

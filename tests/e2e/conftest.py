@@ -14,6 +14,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SharedPath = Callable[[str], Path]
 
+# No test may reach the real Hub. Those of downloading set up an environment of their own.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
 
 @dataclass(frozen=True)
 class Treadle:

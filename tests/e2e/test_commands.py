@@ -77,7 +77,7 @@ def test_devices_lists_the_cpu_and_it_passes_its_selftest(treadle: Treadle) -> N
         ("run -m MODEL -f absent.txt", "absent.txt"),
         ("run -m MODEL -f binary", "UTF-8"),
         ("run -m absent", "no model at absent"),
-        ("run -m owner/name", "Hub names"),
+        ("run -m owner/name", "HF_HUB_OFFLINE"),
         ("run -m .", "config.json"),
         ("run -m empty", "empty"),
         ("run -m binary", "impossible sizes"),

@@ -1,0 +1,47 @@
+#include "formats/zip.h"
+
+#include <miniz.h>
+
+#include <cstring>
+#include <memory>
+
+#include "core/error.h"
+
+namespace treadle {
+namespace {
+
+// An entry follows its local header, which ends with the lengths of a name and an extra field, and then those two.
+std::span<const std::byte> zip_entry_bytes(std::span<const std::byte> archive, const mz_zip_archive_file_stat& entry) {
+  constexpr size_t kFixedBytes = 30;
+  const auto after = [&](std::span<const std::byte> bytes, uint64_t count) {
+    require(count <= bytes.size(), "its entry {} reaches past the file's end", entry.m_filename);
+    return bytes.subspan(count);
+  };
+  const std::span<const std::byte> variable = after(after(archive, entry.m_local_header_ofs), kFixedBytes);
+  uint16_t lengths[2];
+  std::memcpy(lengths, variable.data() - sizeof(lengths), sizeof(lengths));
+  const std::span<const std::byte> rest = after(variable, lengths[0] + lengths[1]);
+  return {rest.data(), after(rest, entry.m_uncomp_size).data()};
+}
+
+}  // namespace
+
+ZipEntries read_stored_zip(std::span<const std::byte> archive) {
+  mz_zip_archive zip{};
+  const auto check = [&](mz_bool succeeded) {
+    if (succeeded == 0) fail("it is cut short or damaged: {}", mz_zip_get_error_string(mz_zip_get_last_error(&zip)));
+  };
+  check(mz_zip_reader_init_mem(&zip, archive.data(), archive.size(), MZ_ZIP_FLAG_DO_NOT_SORT_CENTRAL_DIRECTORY));
+  const std::unique_ptr<mz_zip_archive, decltype(&mz_zip_reader_end)> closer(&zip, mz_zip_reader_end);
+  ZipEntries entries;
+  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
+    mz_zip_archive_file_stat entry{};
+    check(mz_zip_reader_file_stat(&zip, index, &entry));
+    require(entry.m_method == 0 && entry.m_is_encrypted == 0,
+            "its entry {} is compressed or encrypted, which torch.save never does", entry.m_filename);
+    entries[entry.m_filename] = zip_entry_bytes(archive, entry);
+  }
+  return entries;
+}
+
+}  // namespace treadle

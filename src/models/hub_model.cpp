@@ -1,0 +1,95 @@
+#include "models/hub_model.h"
+
+#include <algorithm>
+#include <array>
+
+#include "hub/choice.h"
+#include "hub/name.h"
+#include "hub/repository.h"
+#include "models/hugging_face.h"
+#include "models/rwkv_pth.h"
+
+namespace treadle {
+namespace {
+
+// Returns whether the repository has it.
+bool fetch_if_listed(Repository& repository, std::string_view name) {
+  const std::string file(name);
+  if (repository.has(file)) repository.fetch(file);
+  return repository.has(file);
+}
+
+Path fetch_folder(Repository& repository, ModelPart part) {
+  // A model that cannot run is refused before its weights are fetched.
+  if (part == ModelPart::kAll) read_architecture(repository.fetch("config.json"));
+  for (const std::string_view name : {"tokenizer_config.json", "chat_template.jinja"})
+    fetch_if_listed(repository, name);
+  for (const std::string_view name :
+       std::to_array<std::string_view>({"tokenizer.json", "tokenizer.model", "tiktoken.model", kWorldVocabularyName})) {
+    if (fetch_if_listed(repository, name)) break;
+  }
+  if (part == ModelPart::kAll) {
+    fetch_if_listed(repository, "generation_config.json");
+    const auto is_there = [&](std::string_view name) { return fetch_if_listed(repository, name); };
+    for (const std::string& name : find_weight_files(repository.snapshot(), is_there).names) repository.fetch(name);
+  }
+  return repository.snapshot();
+}
+
+Path fetch_single_model(Repository& repository, const std::string& choice) {
+  const std::vector<std::string> files = choose_model_files(repository.files(), choice);
+  for (const std::string& file : files) repository.fetch(file);
+  const Path first = files.front();
+  if (first.extension() == ".pth") fetch_if_listed(repository, rwkv_pth_tokenizer_path(first).string());
+  return repository.snapshot() / first;
+}
+
+// Repositories of GGUF files often have a config.json too.
+bool is_model_folder(const Repository& repository) {
+  const std::vector<std::string> files = repository.files();
+  const auto any_ends_with = [&](std::string_view ending) {
+    return std::ranges::any_of(files, [&](const std::string& file) { return file.ends_with(ending); });
+  };
+  if (any_ends_with(".gguf") || any_ends_with(".pth")) {
+    return repository.has("config.json") && (any_ends_with(".safetensors") || any_ends_with(".bin"));
+  }
+  return true;
+}
+
+Path fetch_model(const HubName& name, ModelPart part) {
+  Repository repository(name.repository, HubSettings::from_environment());
+  try {
+    Path path = name.choice.empty() && is_model_folder(repository) ? fetch_folder(repository, part)
+                                                                   : fetch_single_model(repository, name.choice);
+    repository.keep();
+    return path;
+  } catch (const Error& error) {
+    if (repository.problem().empty()) throw;
+    fail("{}, and the cached copy will not do: {}", repository.problem(), error.what());
+  }
+}
+
+bool is_named_like_a_file(const Path& path) {
+  constexpr std::array kEndings = {".gguf", ".pth", ".pt", ".bin", ".safetensors", ".json"};
+  return std::ranges::count(kEndings, path.extension().string()) > 0;
+}
+
+}  // namespace
+
+Path locate_model(const Path& source, ModelPart part) {
+  if (exists(source)) return source;
+  // A mistyped path must not be sent to a server, nor fetch a stranger's model.
+  const std::string text = source.string();
+  const std::optional<HubName> name = HubName::parse(text);
+  require(name && (!name->choice.empty() || !is_named_like_a_file(source)), "there is no model at {}", text);
+  require(text.size() > name->repository.size() || !is_directory(source.parent_path()),
+          "there is no model at {0}; if you mean the Hub's, and not one in the folder {1}, give \"{0}:\"", text,
+          source.parent_path().string());
+  try {
+    return fetch_model(*name, part);
+  } catch (const Error& error) {
+    fail("{} is not a path here, and as a Hub name: {}", text, error.what());
+  }
+}
+
+}  // namespace treadle
