@@ -28,8 +28,7 @@ double best_rate(int runs, const std::function<double()>& work) {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const Simd& simd, const DeviceOptions& options)
-      : device_(simd, options.precision.value_or(simd.fastest), options.threads > 0 ? options.threads : usable_cores(),
-                options.profile) {}
+      : device_(simd, options.precision, options.threads > 0 ? options.threads : usable_cores(), options.profile) {}
 
   std::string id() const override { return "cpu"; }
   std::string description() const override {

@@ -22,7 +22,7 @@ inline std::byte* address(const Tensor& tensor) {
 
 // A constant in a form that kernels read. It is filled when a program that needs it first runs.
 struct PreparedConstant {
-  enum class Form : uint8_t { kFloats, kPackedRows, kPackedColumns };
+  enum class Form : uint8_t { kFloats, kPackedRows, kPackedColumns, kCoded };
 
   HostTensor source;
   Form form;
@@ -32,9 +32,10 @@ struct PreparedConstant {
 };
 
 struct Device {
-  Device(const Simd& chosen, Precision chosen_precision, int threads, bool profile_kernels)
+  Device(const Simd& chosen, std::optional<Precision> asked, int threads, bool profile_kernels)
       : simd(chosen),
-        precision(chosen_precision),
+        precision(asked.value_or(simd.fastest)),
+        keeps_codes(asked != Precision::kF32),
         profiling(profile_kernels),
         products(simd, precision),
         team(threads) {}
@@ -47,6 +48,7 @@ struct Device {
 
   const Simd simd;
   const Precision precision;
+  const bool keeps_codes;  // Of quantized weights, instead of expanding them.
   const bool profiling;
   const Products products;
   Team team;

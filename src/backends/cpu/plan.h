@@ -50,6 +50,7 @@ class Plan {
   const Simd& simd() const { return device_->simd; }
   const Products& products() const { return device_->products; }
   Precision precision() const { return device_->precision; }
+  bool keeps_codes() const { return device_->keeps_codes; }
   int64_t threads() const { return device_->team.size(); }
   const Graph& graph() const { return *graph_; }
 
@@ -68,7 +69,9 @@ class Plan {
   const Region* constant(ValueId id, PreparedConstant::Form form);
 
   // A temporary's packed copy, for the products that share it; null until a kernel sets it.
-  const Region*& packed_left(ValueId id, bool lines_are_rows) { return packed_left_[{id, lines_are_rows}]; }
+  const Region*& packed_left(ValueId id, const Packed& form) {
+    return packed_left_[{id, form.from_rows, form.in_bytes}];
+  }
 
   void add(Step step);
   // Adds a step that fills `target` with zeros.
@@ -89,7 +92,7 @@ class Plan {
   std::deque<Region> regions_;
   std::vector<Step> steps_;
   std::map<ValueId, const Region*> values_;
-  std::map<std::pair<ValueId, bool>, const Region*> packed_left_;
+  std::map<std::tuple<ValueId, bool, bool>, const Region*> packed_left_;
 };
 
 // About how many floats a task of a memory-bound step handles: some tens of microseconds, which hides taking it. It

@@ -26,7 +26,8 @@ Lines Packed::view(int64_t slab_index, int64_t first_line) const {
 
 // A block of the right operand takes half of the level-2 cache, and leaves the rest to the left one and the result.
 Products::Products(const Simd& simd, Precision precision)
-    : routines_(&simd.at(precision)),
+    : simd_(&simd),
+      routines_(&simd.at(precision)),
       panel_columns_(simd.panel_columns),
       block_bytes_(std::clamp<int64_t>(level2_cache_bytes() / 2, 256 << 10, 1 << 20)) {}
 
@@ -42,8 +43,24 @@ Packed Products::form(Side side, bool lines_are_rows, int64_t lines, int64_t dep
           .slab_steps = slab_steps};
 }
 
+Packed Products::byte_form(int64_t rows, int64_t depth) {
+  return {.side = Side::kLeft,
+          .from_rows = true,
+          .lines = rows,
+          .depth = depth,
+          .group_lines = kTileRows,
+          .slab_depth = depth,
+          .slab_steps = depth / kBlockDepth * int64_t{sizeof(ByteBlock) / sizeof(Word)},
+          .in_bytes = true};
+}
+
+CodedMatrix Products::coded_form(const TensorType& weight) const {
+  return {weight.dtype, weight.rows(), weight.columns(), panel_columns_ / 2};
+}
+
 void Products::pack_slab(const Operand& part, const Packed& packed, int64_t slab, int64_t first_line) const {
   assert(part.lines_are_rows == packed.from_rows && part.depth() == packed.slab(slab).count);
+  if (packed.in_bytes) return simd_->round_to_bytes(part.matrix, packed.view(slab, first_line));
   const auto left = part.lines_are_rows ? routines_->pack_left_rows : routines_->pack_left_columns;
   const auto right = part.lines_are_rows ? routines_->pack_right_rows : routines_->pack_right_columns;
   (packed.side == Side::kLeft ? left : right)(part.matrix, packed.view(slab, first_line));
@@ -63,13 +80,23 @@ int64_t Products::block_columns(int64_t depth) const {
 void Products::multiply(const Packed& left, Range rows, const Right& right, Range columns, const Epilogue& epilogue,
                         Matrix<float> result, std::byte* scratch) const {
   if (rows.count == 0) return;
-  const int64_t blocks = ceil_div(columns.count, block_columns(left.depth));
+  assert(left.in_bytes == right.coded.has_value());
+  const int64_t most_columns = right.coded ? round_up(ceil_div(block_bytes_, right.coded->line_bytes()), panel_columns_)
+                                           : block_columns(left.depth);
+  const int64_t blocks = ceil_div(columns.count, most_columns);
   for (int64_t index = 0; index < blocks; ++index) {
     const Range block = share(columns.count, panel_columns_, blocks, index);
     const Range block_lines{columns.first + block.first, block.count};
     const Matrix<float> out = result.column_block(block.first, block.count);
     Epilogue next = epilogue;
     if (next.addend != nullptr) next.addend += block.first;
+    if (right.coded) {
+      const Matrix<const ByteBlock> bytes{reinterpret_cast<const ByteBlock*>(left.view(0, rows.first).words),
+                                          rows.count, left.depth / kBlockDepth};
+      simd_->coded[quantized_index(right.coded->dtype)].multiply(bytes, right.coded->from(block_lines.first), next,
+                                                                 out);
+      continue;
+    }
     for (int64_t slab = 0; slab < left.slabs(); ++slab) {
       const Range depth = left.slab(slab);
       Lines lines;

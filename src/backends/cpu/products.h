@@ -37,7 +37,8 @@ struct Packed {
   int64_t depth;
   int64_t group_lines;
   int64_t slab_depth;
-  int64_t slab_steps;  // With padding.
+  int64_t slab_steps;     // With padding.
+  bool in_bytes = false;  // The left operand of a quantized weight, which is one slab of ByteBlock.
   std::byte* data = nullptr;
 
   int64_t slabs() const { return ceil_div(depth, slab_depth); }
@@ -56,6 +57,7 @@ struct Packed {
 struct Right {
   Operand stored;
   std::optional<Packed> packed;
+  std::optional<CodedMatrix> coded;
 };
 
 class Products {
@@ -65,6 +67,8 @@ class Products {
   int64_t panel_columns() const { return panel_columns_; }
   // The form of an operand, as yet with no memory.
   Packed form(Side side, bool lines_are_rows, int64_t lines, int64_t depth) const;
+  static Packed byte_form(int64_t rows, int64_t depth);
+  CodedMatrix coded_form(const TensorType& weight) const;
 
   // `part` is one slab of the lines from `first_line` on.
   void pack_slab(const Operand& part, const Packed& packed, int64_t slab, int64_t first_line) const;
@@ -79,6 +83,7 @@ class Products {
                 Matrix<float> result, std::byte* scratch) const;
 
  private:
+  const Simd* simd_;
   const ProductRoutines* routines_;
   int64_t panel_columns_;
   int64_t block_bytes_;

@@ -20,6 +20,8 @@ constexpr double kInt16Limit = 2e-3;  // A step of sqrt(1024) / 32767 of a typic
 constexpr double kBF16Limit = 1e-2;   // A product of two rounded operands is off by at most 2^-7.
 
 double limit_for(const Outcome& outcome, Precision precision) {
+  // Where float32 is only the default, quantized weights are not expanded, and their scales are float16.
+  if (precision == Precision::kF32 && outcome.has_codes) return kInt16Limit;
   if (precision == Precision::kF32 || !(outcome.has_matmul || outcome.has_head_loss)) return kF32Limit;
   // The loss keeps its probabilities in bf16 at both of the lower precisions.
   return precision == Precision::kBF16 || outcome.has_head_loss ? kBF16Limit : kInt16Limit;
@@ -73,6 +75,9 @@ Outcome run(const Case& test, Backend& backend) {
   test.build(builder);
   Outcome outcome{.has_matmul = contains<MatMul, HeadwiseMatMul, GroupedLinear, StackGradient>(builder.graph()),
                   .has_head_loss = contains<HeadLoss>(builder.graph())};
+  for (ValueId id = 0; id < builder.graph().value_count(); ++id) {
+    outcome.has_codes |= is_quantized(builder.graph()[id].type.dtype);
+  }
   record_runs(builder, backend, "forward", outcome);
   if (!builder.trainables().empty()) {
     builder.add_gradients(test.recompute);

@@ -22,6 +22,7 @@ struct Outcome {
   std::vector<Reading> readings;
   bool has_matmul = false;
   bool has_head_loss = false;
+  bool has_codes = false;
 };
 
 // Runs the graph alone and then, if it has parameters, with its gradients.

@@ -10,6 +10,7 @@ Table matching(std::string_view filter) {
   add_attention_cases(table);
   add_recurrent_cases(table);
   add_expert_cases(table);
+  add_quantized_cases(table);
   add_vocabulary_cases(table);
   add_transformer_cases(table);
   std::erase_if(table, [&](const Case& test) { return test.name.find(filter) == std::string::npos; });

@@ -27,6 +27,7 @@ void add_matmul_cases(Table& table);
 void add_attention_cases(Table& table);
 void add_recurrent_cases(Table& table);
 void add_expert_cases(Table& table);
+void add_quantized_cases(Table& table);
 void add_vocabulary_cases(Table& table);
 void add_row_cases(Table& table);
 void add_element_cases(Table& table);

@@ -64,16 +64,19 @@ void add_counted(Plan& plan, Step step, Ref<int32_t> starts, int64_t row_operati
 // Stacked matrices as right operands. A constant stack is packed once, as one tall matrix.
 class StackRef {
  public:
-  StackRef(Plan& plan, ValueId id, bool transposed) : out_(plan.graph()[id].type.shape[1]) {
+  StackRef(Plan& plan, ValueId id, bool transposed, bool expand) : out_(plan.graph()[id].type.shape[1]) {
     if (transposed) {
       stored_ = plan.value(id);
     } else {
-      tall_.emplace(plan, id, true);
+      tall_.emplace(plan, id, true, expand);
     }
   }
 
   const Region* region() const { return tall_ ? tall_->region() : stored_.region; }
   bool is_packed() const { return tall_ && tall_->is_packed(); }
+  Packed left_form(const Products& products, int64_t rows, int64_t depth) const {
+    return tall_ ? tall_->left_form(rows, depth) : products.form(Side::kLeft, true, rows, depth);
+  }
 
   // `result` is just the part for `columns`. `panel` has room for a panel's columns of its rows.
   void multiply(const Products& products, const Packed& left, int64_t expert, Range columns, bool adds,
@@ -106,13 +109,14 @@ class StackRef {
 };
 
 // Packs the rows of x that `tokens` lists, straight from where they lie.
-void pack_gathered(const ProductRoutines& routines, Matrix<const float> x, std::span<const int32_t> tokens,
+void pack_gathered(const Simd& simd, Precision precision, Matrix<const float> x, std::span<const int32_t> tokens,
                    const Packed& packed) {
+  const auto pack = packed.in_bytes ? simd.round_to_bytes : simd.at(precision).pack_left_rows;
   for (int64_t slab = 0; slab < packed.slabs(); ++slab) {
     const Range depth = packed.slab(slab);
     Lines line = packed.view(slab, 0);
     for (const int32_t token : tokens) {
-      routines.pack_left_rows(x.block(token, 1, depth.first, depth.count), line);
+      pack(x.block(token, 1, depth.first, depth.count), line);
       line.words += line.line_stride;
       ++line.scales;
     }
@@ -173,22 +177,25 @@ void add_steps(Plan& plan, const Node& node, const GroupedLinear& op) {
             .reads = regions_of(xs),
             .writes = regions_of(ys)};
   step.reads.insert(step.reads.end(), {starts.region, tokens.region});
+  // The stacks share their left operand's form, so they stay quantized only if all are.
+  const bool expand = !std::ranges::all_of(std::span(node.inputs).subspan(GroupedLinear::kFirstStack, op.stacks),
+                                           [&](ValueId id) { return is_quantized(plan.graph()[id].type.dtype); });
   std::vector<StackRef> stacks;
   for (size_t i = 0; i < op.stacks; ++i) {
     step.reads.push_back(
-        stacks.emplace_back(plan, node.inputs[GroupedLinear::kFirstStack + i], op.transposed).region());
+        stacks.emplace_back(plan, node.inputs[GroupedLinear::kFirstStack + i], op.transposed, expand).region());
   }
 
   const Products& products = plan.products();
   const GroupedGrid grid = choose_grouped_grid(plan, experts, rows.size(), width, stacks[0].is_packed());
-  const Packed form = products.form(Side::kLeft, true, std::min(rows.rows, kMostPackedRows), depth);
+  const Packed form = stacks[0].left_form(products, std::min(rows.rows, kMostPackedRows), depth);
   const int64_t panel_floats = form.lines * products.panel_columns();
-  const auto multiply = [=, &products, &routines = plan.simd().at(plan.precision())](int64_t expert, Range own,
-                                                                                     Range columns, std::byte* memory) {
+  const auto multiply = [=, &products, &simd = plan.simd(), precision = plan.precision()](
+                            int64_t expert, Range own, Range columns, std::byte* memory) {
     Scratch scratch(memory + products.scratch_bytes());
     const Packed left = form.at(scratch.take<std::byte>(form.bytes()));
     float* panel = scratch.take(panel_floats);
-    if (!op.to_tokens) pack_gathered(routines, *xs[0], std::span(tokens.data() + own.first, own.count), left);
+    if (!op.to_tokens) pack_gathered(simd, precision, *xs[0], std::span(tokens.data() + own.first, own.count), left);
     for (size_t i = 0; i < stacks.size(); ++i) {
       if (op.to_tokens) products.pack({(*xs[i]).row_block(own.first, own.count), true}, left, 0);
       const Matrix<float> result = (*ys[op.output_of(i)]).block(own.first, own.count, columns.first, columns.count);

@@ -32,7 +32,7 @@ struct Workspace {
         simd(&plan.simd()),
         products(&plan.products()),
         x(plan.value(node.inputs[0])),
-        head(plan, node.inputs[1], true),
+        head(plan, node.inputs[1], true, with_gradients),
         targets(plan.value<int32_t>(node.inputs[2])),
         losses(plan.value(node.outputs.back())),
         vocabulary(plan.graph()[node.inputs[1]].type.rows()),
@@ -56,7 +56,7 @@ struct Workspace {
     exponentials = plan.temporary<std::byte>(blocks * capacity, block_words * (narrow ? 2 : 4));
   }
 
-  Packed left_form() const { return products->form(Side::kLeft, true, capacity, x.columns); }
+  Packed left_form() const { return head.left_form(capacity, x.columns); }
   // The tokens of a chunk, among those that have a target.
   std::span<const int32_t> tokens(int64_t chunk) const {
     const Range part = piece(chosen.data()[x.rows], capacity, chunk);

@@ -15,7 +15,7 @@ void add_steps(Plan& plan, const Node& node, const HeadwiseMatMul& op) {
   const int64_t heads = std::ssize(matrices);
   const int64_t in = x.columns / heads;
   const int64_t out = y.columns / heads;
-  const Packed form = plan.products().form(Side::kLeft, true, std::min(x.rows, kTaskTokens), in);
+  const Packed form = matrices[0].left_form(std::min(x.rows, kTaskTokens), in);
   const int64_t blocks = ceil_div(x.rows, kTaskTokens);
   plan.add({.kernel = kernel_name(HeadwiseMatMul::kName, y.rows, y.columns),
             .reads = reads,

@@ -60,16 +60,21 @@ void add_ordered_sum(Plan& plan, Ref<float> partials, Ref<float> total, bool acc
 // A product's right operand, which is packed once if it is a constant.
 class RightRef {
  public:
-  RightRef(Plan& plan, ValueId id, bool lines_are_rows);
+  // A quantized weight stays so, unless `expand` or it is needed transposed.
+  RightRef(Plan& plan, ValueId id, bool lines_are_rows, bool expand = false);
 
   const Region* region() const { return stored_.region; }
-  bool is_packed() const { return packed_.has_value(); }
+  bool is_packed() const { return packed_ || coded_; }
+  // How a left operand with these rows is packed for it.
+  Packed left_form(int64_t rows, int64_t depth) const;
   Right operator*() const;
 
  private:
+  const Products* products_;
   Ref<float> stored_;
   bool lines_are_rows_;
   std::optional<Packed> packed_;
+  std::optional<CodedMatrix> coded_;
 };
 
 // Hands out a task's scratch memory. With none, it only counts, so one function can both size and carve it.

@@ -10,7 +10,7 @@ namespace treadle::cpu {
 namespace {
 
 const Region* packed_left(Plan& plan, ValueId id, const Packed& form) {
-  const Region*& shared = plan.packed_left(id, form.from_rows);
+  const Region*& shared = plan.packed_left(id, form);
   if (shared != nullptr && plan.graph()[id].is_temporary()) return shared;  // A tensor may have changed since.
   const Ref<float> source = plan.value(id);
   const Region* packed = shared = plan.temporary<std::byte>(1, form.bytes()).region;
@@ -72,20 +72,33 @@ Grid choose_grid(const Plan& plan, int64_t m, int64_t n, int64_t k, bool right_i
 
 }  // namespace
 
-RightRef::RightRef(Plan& plan, ValueId id, bool lines_are_rows) : lines_are_rows_(lines_are_rows) {
+RightRef::RightRef(Plan& plan, ValueId id, bool lines_are_rows, bool expand)
+    : products_(&plan.products()), lines_are_rows_(lines_are_rows) {
   const ValueInfo& info = plan.graph()[id];
   if (!info.constant) {
     stored_ = plan.value(id);
     return;
   }
   using Form = PreparedConstant::Form;
+  if (is_quantized(info.type.dtype) && lines_are_rows && plan.keeps_codes() && !expand) {
+    stored_.region = plan.constant(id, Form::kCoded);
+    coded_ = products_->coded_form(info.type);
+    return;
+  }
   stored_.region = plan.constant(id, lines_are_rows ? Form::kPackedRows : Form::kPackedColumns);
   const Operand shape{{nullptr, info.type.rows(), info.type.columns()}, lines_are_rows};
   packed_ = plan.products().form(Side::kRight, lines_are_rows, shape.lines(), shape.depth());
 }
 
+Packed RightRef::left_form(int64_t rows, int64_t depth) const {
+  return coded_ ? Products::byte_form(rows, depth) : products_->form(Side::kLeft, true, rows, depth);
+}
+
 Right RightRef::operator*() const {
-  return {{*stored_, lines_are_rows_}, packed_ ? std::optional(packed_->at(region()->data)) : std::nullopt};
+  Right right{{*stored_, lines_are_rows_}, packed_, coded_};
+  if (right.packed) right.packed->data = region()->data;
+  if (right.coded) right.coded->data = region()->data;
+  return right;
 }
 
 void add_steps(Plan& plan, const Node& node, const MatMul& op) {
@@ -93,29 +106,30 @@ void add_steps(Plan& plan, const Node& node, const MatMul& op) {
   const int64_t m = result.rows;
   const int64_t n = result.columns;
   const int64_t k = plan.graph()[node.inputs[0]].type.size() / m;
-  const Packed form = plan.products().form(Side::kLeft, !op.transpose_a, m, k);
+  const RightRef right(plan, node.inputs[1], op.transpose_b, op.transpose_a);
+  const Packed form = op.transpose_a ? plan.products().form(Side::kLeft, false, m, k) : right.left_form(m, k);
   const Region* left = packed_left(plan, node.inputs[0], form);
-  const RightRef right(plan, node.inputs[1], op.transpose_b);
   const Ref<float> addend = node.inputs.size() > 2 ? plan.value(node.inputs[2]) : Ref<float>{};
   const Grid grid = choose_grid(plan, m, n, k, right.is_packed(), form.from_rows);
-  plan.add({.kernel = fmt::format("matmul {}{} [{} x {} x {}]", op.transpose_a ? 't' : 'n', op.transpose_b ? 't' : 'n',
-                                  m, k, n),
-            .reads = {left, right.region(), addend.region},
-            .writes = {result.region},
-            .tasks = grid.row_parts * grid.column_parts,
-            .scratch_bytes = plan.products().scratch_bytes(),
-            .operations = [=] { return 2 * static_cast<double>(m * n) * static_cast<double>(k); },
-            .run =
-                [=, &products = plan.products()](int64_t task, std::byte* scratch) {
-                  const Range rows = share(m, kTileRows, grid.row_parts, task / grid.column_parts);
-                  const Range columns = share(n, products.panel_columns(), grid.column_parts, task % grid.column_parts);
-                  Epilogue epilogue{
-                      .scale = op.scale, .addend_stride = addend.rows > 1 ? n : 0, .addend_scale = op.addend_scale};
-                  if (addend.region != nullptr)
-                    epilogue.addend = addend.data() + rows.first * epilogue.addend_stride + columns.first;
-                  products.multiply(form.at(left->data), rows, *right, columns, epilogue,
-                                    (*result).block(rows.first, rows.count, columns.first, columns.count), scratch);
-                }});
+  plan.add(
+      {.kernel = fmt::format("matmul {}{}{} [{} x {} x {}]", op.transpose_a ? 't' : 'n', op.transpose_b ? 't' : 'n',
+                             form.in_bytes ? fmt::format(" {}", plan.graph()[node.inputs[1]].type.dtype) : "", m, k, n),
+       .reads = {left, right.region(), addend.region},
+       .writes = {result.region},
+       .tasks = grid.row_parts * grid.column_parts,
+       .scratch_bytes = plan.products().scratch_bytes(),
+       .operations = [=] { return 2 * static_cast<double>(m * n) * static_cast<double>(k); },
+       .run =
+           [=, &products = plan.products()](int64_t task, std::byte* scratch) {
+             const Range rows = share(m, kTileRows, grid.row_parts, task / grid.column_parts);
+             const Range columns = share(n, products.panel_columns(), grid.column_parts, task % grid.column_parts);
+             Epilogue epilogue{
+                 .scale = op.scale, .addend_stride = addend.rows > 1 ? n : 0, .addend_scale = op.addend_scale};
+             if (addend.region != nullptr)
+               epilogue.addend = addend.data() + rows.first * epilogue.addend_stride + columns.first;
+             products.multiply(form.at(left->data), rows, *right, columns, epilogue,
+                               (*result).block(rows.first, rows.count, columns.first, columns.count), scratch);
+           }});
 }
 
 }  // namespace treadle::cpu

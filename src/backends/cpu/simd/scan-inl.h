@@ -48,26 +48,6 @@ HWY_INLINE void prefetch_row(Matrix<const float> matrix, int64_t row) {
   for (int64_t column = 0; column < matrix.columns; column += kLineFloats) hwy::Prefetch(&matrix(row, column));
 }
 
-template <class Tag>
-HWY_INLINE hn::Vec128<float> add_blocks(Tag /*tag*/, hn::Vec<Tag> blocks) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    return blocks;
-  } else {
-    const hn::Half<Tag> half;
-    return add_blocks(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)));
-  }
-}
-
-// The sum of each one's lanes, for a third of the cost of four sums.
-HWY_INLINE std::array<float, 4> sum_four(Floats a, Floats b, Floats c, Floats d) {
-  const auto fold = [](Floats x, Floats y) HWY_ATTR {
-    return hn::Add(hn::InterleaveLower(kFloats, x, y), hn::InterleaveUpper(kFloats, x, y));
-  };
-  std::array<float, 4> sums;
-  hn::StoreU(add_blocks(kFloats, fold(fold(a, c), fold(b, d))), hn::Full128<float>(), sums.data());
-  return sums;
-}
-
 // For t from first to last, row t gains Σ_{s < t} weight(t, s) * row s. The stride may be negative.
 template <class Weight>
 HWY_INLINE void substitute(float* first_row, int64_t stride, int64_t columns, Weight weight) {

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 // These must follow foreach_target.h.
 #include "backends/cpu/simd/arrays-inl.h"
+#include "backends/cpu/simd/coded-inl.h"
 #include "backends/cpu/simd/layers-inl.h"
 #include "backends/cpu/simd/multiply-inl.h"
 #include "backends/cpu/simd/pack-inl.h"
@@ -34,6 +35,8 @@ Simd routines() {
   return {.lanes = kLanes,
           .panel_columns = kPanelColumns,
           .products = {product_routines<Float32>(), product_routines<BFloat16>(), product_routines<Int16>()},
+          .coded = coded_routines(std::make_index_sequence<kQuantizedTypes>()),
+          .round_to_bytes = round_to_bytes,
           .scans = {scan_routines<false>(), scan_routines<true>()},
           .apply = apply,
           .sum_groups = sum_groups,

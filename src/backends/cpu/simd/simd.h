@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/simd/coded.h"
 #include "backends/cpu/simd/scan.h"
 #include "core/matrix.h"
 #include "graph/backend.h"
@@ -94,7 +95,9 @@ struct Simd {
   int64_t panel_columns;
   Precision fastest;
   std::array<ProductRoutines, 3> products;  // By Precision.
-  std::array<ScanRoutines, 2> scans;        // Without and with b.
+  std::array<CodedRoutines, kQuantizedTypes> coded;
+  void (*round_to_bytes)(Matrix<const float> source, const Lines& out);  // A line is a run of ByteBlock.
+  std::array<ScanRoutines, 2> scans;                                     // Without and with b.
 
   // `out` may be `a` or `b`. Not for kInput, kConstant or kGroupSum.
   void (*apply)(Opcode opcode, const float* a, const float* b, float* out, int64_t count);

@@ -87,6 +87,26 @@ HWY_INLINE float sum_vectors(int64_t count, Body body) {
   return hn::ReduceSum(kFloats, fold_vectors(count, splat(0), body, add));
 }
 
+template <class Tag>
+HWY_INLINE hn::Vec128<float> add_blocks(Tag /*tag*/, hn::Vec<Tag> blocks) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return blocks;
+  } else {
+    const hn::Half<Tag> half;
+    return add_blocks(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)));
+  }
+}
+
+// The sum of each one's lanes, for a third of the cost of four sums.
+HWY_INLINE std::array<float, 4> sum_four(Floats a, Floats b, Floats c, Floats d) {
+  const auto fold = [](Floats x, Floats y) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(kFloats, x, y), hn::InterleaveUpper(kFloats, x, y));
+  };
+  std::array<float, 4> sums;
+  hn::StoreU(add_blocks(kFloats, fold(fold(a, c), fold(b, d))), hn::Full128<float>(), sums.data());
+  return sums;
+}
+
 HWY_INLINE float dot(const float* a, const float* b, int64_t count) {
   return sum_vectors(count, [=](auto at, Floats sum) HWY_ATTR { return hn::MulAdd(at.load(a), at.load(b), sum); });
 }

@@ -1,0 +1,246 @@
+// Integer products with quantized weights, whose codes are unpacked in registers. coded.h has the layouts.
+#if defined(TREADLE_SIMD_CODED) == defined(HWY_TARGET_TOGGLE)
+#ifdef TREADLE_SIMD_CODED
+#undef TREADLE_SIMD_CODED
+#else
+#define TREADLE_SIMD_CODED
+#endif
+
+#include <bit>
+
+#include "backends/cpu/simd/multiply-inl.h"
+#include "backends/cpu/simd/pack-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace treadle::cpu::HWY_NAMESPACE {
+
+// A tile has an integer and a float sum for each result, so it is half as wide as a panel.
+inline constexpr int kStripVectors = kTileVectors / 2;
+inline constexpr int64_t kStripLines = kStripVectors * kLanes;
+inline constexpr int kBlockSteps = kBlockDepth / sizeof(Word);
+inline constexpr hn::ScalableTag<uint8_t> kBytes;
+inline constexpr hn::ScalableTag<int8_t> kSignedBytes;
+inline constexpr hn::Rebind<hwy::float16_t, decltype(kFloats)> kHalfFloats;
+
+inline void round_to_bytes(Matrix<const float> source, const Lines& out) {
+  constexpr int kVectors = kBlockDepth / kLanes;
+  const hn::Rebind<int8_t, decltype(kFloats)> narrow;
+  for (int64_t row = 0; row < source.rows; ++row) {
+    auto* block = reinterpret_cast<ByteBlock*>(out.words + row * out.line_stride);
+    for (const float* x = source.row(row); x < source.row(row) + source.columns; x += kBlockDepth, ++block) {
+      Floats largest = splat(std::numeric_limits<float>::min() * 128);
+      for (int v = 0; v < kVectors; ++v) largest = hn::Max(largest, hn::Abs(load(x + v * kLanes)));
+      largest = hn::MaxOfLanes(kFloats, largest);
+      const Floats factor = hn::Div(splat(127), largest);
+      Floats halves[2] = {splat(0), splat(0)};
+      HWY_UNROLL(8)
+      for (int v = 0; v < kVectors; ++v) {
+        const Floats code = hn::Round(hn::Mul(load(x + v * kLanes), factor));
+        halves[2 * v / kVectors] = hn::Add(halves[2 * v / kVectors], code);
+        hn::StoreU(hn::DemoteTo(narrow, hn::ConvertInRangeTo(kInts, code)), narrow, &block->codes[v * kLanes]);
+      }
+      const std::array<float, 4> found = sum_four(halves[0], halves[1], hn::Add(halves[0], halves[1]), splat(0));
+      block->scale = hn::GetLane(largest) / 127 + 0 * found[2];  // The sum carries any NaN.
+      const hn::Full128<float> four;
+      const auto sums = hn::LoadU(four, found.data());
+      const hn::Full128<int32_t> whole;  // Each store's last lane lands in the next member.
+      hn::StoreU(hn::ConvertInRangeTo(whole, hn::Neg(sums)), whole, block->minus_sums.data());
+      hn::StoreU(hn::Mul(sums, hn::Set(four, block->scale)), four, block->totals.data());
+    }
+  }
+}
+
+// A plane of `kWidth` bits has the 8 steps of a block in `kWidth` vectors, and holds the bits from `kFirstBit` on.
+template <int kWidth, int kFirstBit>
+struct Plane {
+  static constexpr int kSteps = 8 / kWidth;  // In a vector.
+  static constexpr Word kMask = ((1U << kWidth) - 1) * 0x01010101U << kFirstBit;
+
+  static HWY_INLINE Words shifted(Words x, int left) {
+    return left > 0 ? hn::ShiftLeftSame(x, left) : left < 0 ? hn::ShiftRightSame(x, -left) : x;
+  }
+  static HWY_INLINE Words get(const Word* vectors, int step) {
+    const Words all = hn::LoadU(kWords, vectors + (kFirstBit + step / kSteps) * kLanes);
+    return kWidth == 8 ? all : hn::And(shifted(all, kFirstBit - step % kSteps * kWidth), hn::Set(kWords, kMask));
+  }
+  static HWY_INLINE void put(const Word* steps, Word* vectors) {
+    HWY_UNROLL(8)
+    for (int vector = 0; vector < kWidth; ++vector) {
+      Words all = hn::Zero(kWords);
+      HWY_UNROLL(8)
+      for (int i = 0; i < kSteps; ++i) {
+        const Words own = hn::And(hn::LoadU(kWords, steps + (vector * kSteps + i) * kLanes), hn::Set(kWords, kMask));
+        all = hn::Or(all, shifted(own, i * kWidth - kFirstBit));
+      }
+      hn::StoreU(all, kWords, vectors + (kFirstBit + vector) * kLanes);
+    }
+  }
+};
+
+template <CodeForm kForm>
+struct Coded {
+  static constexpr int kLowBits = std::bit_floor(static_cast<unsigned>(kForm.bits));
+  static constexpr int kHighBits = kForm.bits - kLowBits;
+  static constexpr int kValueBits = kForm.levels == Levels::kNonlinear ? 8 : kForm.bits;
+  static constexpr bool kOffsets = kForm.levels == Levels::kOffset;
+  static constexpr int kGroups = kBlockDepth / kForm.group;
+  static constexpr int64_t kVectorWords = kForm.bits * kLanes;
+  static constexpr int64_t kBlockBytes = kStripLines * CodedMatrix::line_block_bytes(kForm);
+  // Without VNNI, x86 adds pairs of products in 16 bits, where small codes leave room for a whole block's.
+  static constexpr bool kPairs = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL&& kValueBits < 8;
+  static constexpr bool kSumsInHalves = kPairs && kValueBits <= 4;
+  static constexpr hn::ScalableTag<int16_t> kHalves{};
+
+  // Kind 0 is the scales and 1 the offsets.
+  static constexpr int64_t factors_at(int kind, int group, int vector) {
+    return kStripVectors * kVectorWords * sizeof(Word) + ((kind * kGroups + group) * kStripLines + vector * kLanes) * 2;
+  }
+  static HWY_INLINE Floats factors(const std::byte* block, int kind, int group, int vector) {
+    const auto* halves = reinterpret_cast<const hwy::float16_t*>(block + factors_at(kind, group, vector));
+    return hn::PromoteTo(kFloats, hn::LoadU(kHalfFloats, halves));
+  }
+
+  static HWY_INLINE hn::Vec<decltype(kBytes)> values(const std::byte* block, int vector, int step) {
+    const Word* vectors = reinterpret_cast<const Word*>(block) + vector * kVectorWords;
+    Words codes = Plane<kLowBits, 0>::get(vectors, step);
+    if constexpr (kHighBits > 0) codes = hn::Or(codes, Plane<kHighBits, kLowBits>::get(vectors, step));
+    if constexpr (kForm.levels != Levels::kNonlinear) return hn::BitCast(kBytes, codes);
+    const auto levels = hn::BitCast(kBytes, hn::LoadDup128(kSignedBytes, kNonlinearLevels.data()));
+    return hn::TableLookupBytes(hn::Xor(levels, hn::Set(kBytes, 128)), hn::BitCast(kBytes, codes));
+  }
+
+  static HWY_INLINE Ints zero_point(const ByteBlock& left, int part) {
+    return kOffsets ? hn::Zero(kInts) : hn::ShiftLeft<kValueBits - 1>(hn::Set(kInts, left.minus_sums[part]));
+  }
+  static HWY_INLINE Ints widened(hn::Vec<decltype(kHalves)> pairs) {
+    return hn::WidenMulPairwiseAdd(kInts, pairs, hn::Set(kHalves, 1));
+  }
+  static HWY_INLINE Ints multiply_add(hn::Vec<decltype(kBytes)> weights, hn::Vec<decltype(kSignedBytes)> x, Ints sum) {
+    if constexpr (!kPairs) return hn::SumOfMulQuadAccumulate(kInts, weights, x, sum);
+    const auto pairs = hn::SatWidenMulPairwiseAdd(kHalves, weights, x);
+    return kSumsInHalves ? hn::BitCast(kInts, hn::Add(hn::BitCast(kHalves, sum), pairs)) : hn::Add(sum, widened(pairs));
+  }
+
+  static void pack(const Codes& source, int64_t depth, std::byte* block) {
+    const int64_t words = depth / sizeof(Word);
+    const int64_t groups = depth / kForm.group;
+    for (int64_t index = 0; index < depth / kBlockDepth; ++index, block += kBlockBytes) {
+      for (int vector = 0; vector < kStripVectors; ++vector) {
+        HWY_ALIGN Word steps[kBlockSteps * kLanes];
+        const Word* from = reinterpret_cast<const Word*>(source.codes) + vector * kLanes * words + index * kBlockSteps;
+        transpose_words(from, words, steps, kLanes);
+        transpose_words(from + 4, words, steps + 4 * kLanes, kLanes);
+        Word* vectors = reinterpret_cast<Word*>(block) + vector * kVectorWords;
+        Plane<kLowBits, 0>::put(steps, vectors);
+        if constexpr (kHighBits > 0) Plane<kHighBits, kLowBits>::put(steps, vectors);
+
+        const Ints lines = hn::Mul(hn::Iota(kInts, vector * kLanes), hn::Set(kInts, static_cast<int32_t>(groups)));
+        for (int kind = 0; kind < (kOffsets ? 2 : 1); ++kind) {
+          for (int group = 0; group < kGroups; ++group) {
+            const float* first = (kind == 0 ? source.scales : source.offsets) + index * kGroups + group;
+            hn::StoreU(hn::DemoteTo(kHalfFloats, hn::GatherIndex(kFloats, first, lines)), kHalfFloats,
+                       reinterpret_cast<hwy::float16_t*>(block + factors_at(kind, group, vector)));
+          }
+        }
+      }
+    }
+  }
+
+  // The strip's products with `kRows` rows, as whole vectors.
+  template <int kRows>
+  static HWY_NOINLINE void multiply_strip(Matrix<const ByteBlock> left, const std::byte* block, float* out) {
+    constexpr int64_t kBytesAhead = 2048;
+    const auto each = [](auto body) HWY_ATTR {
+      HWY_UNROLL(6)
+      for (int row = 0; row < kRows; ++row) {
+        HWY_UNROLL(2)
+        for (int v = 0; v < kStripVectors; ++v) body(row, v);
+      }
+    };
+    Floats totals[kRows][kStripVectors];
+    each([&](int row, int v) HWY_ATTR { totals[row][v] = splat(0); });
+    for (const ByteBlock* x = left.data; x < left.data + left.columns; ++x, block += kBlockBytes) {
+      HWY_UNROLL(20)
+      for (int64_t line = 0; line < kBlockBytes; line += 64) hwy::Prefetch(block + kBytesAhead + line);
+      HWY_UNROLL(2)
+      for (int group = 0; group < kGroups; ++group) {
+        const int part = kGroups == 1 ? 2 : group;
+        Ints sums[kRows][kStripVectors];
+        each([&](int row, int v)
+                 HWY_ATTR { sums[row][v] = kSumsInHalves ? hn::Zero(kInts) : zero_point(x[row * left.stride], part); });
+        HWY_UNROLL(8)
+        for (int step = group * kBlockSteps / kGroups; step < (group + 1) * kBlockSteps / kGroups; ++step) {
+          hn::Vec<decltype(kBytes)> weights[kStripVectors];
+          HWY_UNROLL(2)
+          for (int v = 0; v < kStripVectors; ++v) weights[v] = values(block, v, step);
+          each([&](int row, int v) HWY_ATTR {
+            Word four = 0;
+            hwy::CopyBytes<sizeof(Word)>(&x[row * left.stride].codes[step * sizeof(Word)], &four);
+            sums[row][v] = multiply_add(weights[v], hn::BitCast(kSignedBytes, hn::Set(kWords, four)), sums[row][v]);
+          });
+          each([&](int row, int v) HWY_ATTR { pin(sums[row][v]); });  // Or steps are reordered, and sums spilled.
+        }
+        each([&](int row, int v) HWY_ATTR {
+          const ByteBlock& own = x[row * left.stride];
+          Ints sum = sums[row][v];
+          if constexpr (kSumsInHalves) sum = hn::Add(widened(hn::BitCast(kHalves, sum)), zero_point(own, part));
+          Floats& total = totals[row][v];
+          total =
+              hn::MulAdd(hn::Mul(hn::ConvertTo(kFloats, sum), splat(own.scale)), factors(block, 0, group, v), total);
+          if constexpr (kOffsets) total = hn::MulAdd(splat(own.totals[part]), factors(block, 1, group, v), total);
+        });
+      }
+    }
+    each([&](int row, int v) HWY_ATTR { store(totals[row][v], out + row * kStripLines + v * kLanes); });
+  }
+};
+
+using StripProduct = void (*)(Matrix<const ByteBlock>, const std::byte*, float*);
+
+// `products` are for 1, 3 and 6 rows.
+HWY_NOINLINE inline void multiply_strips(const std::array<StripProduct, 3>& products, int64_t block_bytes,
+                                         Matrix<const ByteBlock> left, const std::byte* strips,
+                                         const Epilogue& epilogue, Matrix<float> result) {
+  HWY_ALIGN float tile[kTileRows * kStripLines];
+  for (int64_t first = 0; first < result.rows; first += kTileRows) {
+    const int64_t rows = std::min(kTileRows, result.rows - first);
+    const StripProduct product = products[rows == 1 ? 0 : rows <= 3 ? 1 : 2];
+    const std::byte* strip = strips;
+    for (int64_t column = 0; column < result.columns; column += kStripLines, strip += left.columns * block_bytes) {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t i = 0; i < kStripLines; i += kLineFloats) hwy::Prefetch(&result(first + row, column + i));
+      }
+      product(left.row_block(first, rows), strip, tile);
+      for (int64_t row = 0; row < rows; ++row) {
+        for_each_vector(std::min(kStripLines, result.columns - column), [&](auto at) HWY_ATTR {
+          Floats value = hn::Mul(load(tile + row * kStripLines + at.index), splat(epilogue.scale));
+          if (epilogue.addend != nullptr) {
+            const Floats addend = at.load(epilogue.addend + (first + row) * epilogue.addend_stride + column);
+            value = hn::MulAdd(addend, splat(epilogue.addend_scale), value);
+          }
+          at.store(value, &result(first + row, column));
+        });
+      }
+    }
+  }
+}
+
+template <CodeForm kForm>
+void multiply_coded(Matrix<const ByteBlock> left, const std::byte* strips, const Epilogue& epilogue,
+                    Matrix<float> result) {
+  using Form = Coded<kForm>;
+  multiply_strips(
+      {Form::template multiply_strip<1>, Form::template multiply_strip<3>, Form::template multiply_strip<6>},
+      Form::kBlockBytes, left, strips, epilogue, result);
+}
+
+template <size_t... kIndex>
+std::array<CodedRoutines, kQuantizedTypes> coded_routines(std::index_sequence<kIndex...> /*types*/) {
+  return {CodedRoutines{Coded<code_form(quantized_type(kIndex))>::pack,
+                        multiply_coded<code_form(quantized_type(kIndex))>}...};
+}
+
+}  // namespace treadle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
