@@ -66,26 +66,18 @@ void add_quantized_products(Table& table, DType dtype) {
 }
 
 void add_quantized_uses(Table& table, DType dtype) {
-  const auto add = [&](std::string_view use, double amplification, void (*build)(Builder&, DType)) {
-    table.push_back(
-        {fmt::format("quantized/{}/{}", dtype, use), [=](Builder& builder) { build(builder, dtype); }, amplification});
+  const auto add = [&](std::string_view use, void (*build)(Builder&, DType)) {
+    table.push_back({fmt::format("quantized/{}/{}", dtype, use), [=](Builder& builder) { build(builder, dtype); }});
   };
-  // Half a step of a byte is 1/254 of a block's largest value.
-  add("any_activations", 8, [](Builder& builder, DType type) {
-    const Value x = builder.input({9, 256}, [](int64_t row, float draw) {
-      return row == 7 && draw > 2 ? NAN : draw * std::array{0.0F, 1e-12F, 1.0F, 1e12F}[row % 4];
-    });
-    builder.result(linear(x, random_blocks(x, {type, {40, 256}}, "weight")), {.by_row = true});
-  });
-  add("head_loss", 1, [](Builder& builder, DType type) {
+  add("head_loss", [](Builder& builder, DType type) {
     const Value x = exact_in_bytes(builder, 13, 256);
     builder.result(head_loss(x, random_blocks(x, {type, {300, 256}}, "head"), builder.ids(13, -1, 299)));
   });
-  add("headwise", 1, [](Builder& builder, DType type) {
+  add("headwise", [](Builder& builder, DType type) {
     const Value x = exact_in_bytes(builder, 4, 512);
     builder.result(headwise_matmul(x, random_blocks(x, {type, {2 * 21, 256}}, "heads"), {2, 3, 18}, true));
   });
-  add("experts", 1, [](Builder& builder, DType type) {
+  add("experts", [](Builder& builder, DType type) {
     const Value x = exact_in_bytes(builder, 11, 256);
     const Assignment to = route({2}, builder.input({11, 4}), packed_batch(builder, {11}, 0).sequences).assignment;
     const Value gate = random_blocks(x, {type, {4, 70, 256}}, "gate");
@@ -96,9 +88,18 @@ void add_quantized_uses(Table& table, DType dtype) {
   });
 }
 
+// How activations are rounded does not depend on the weights' type.
+void round_any_activations(Builder& builder) {
+  const Value x = builder.input({9, 256}, [](int64_t row, float draw) {
+    return row == 7 && draw > 2 ? NAN : draw * std::array{0.0F, 1e-12F, 1.0F, 1e12F}[row % 4];
+  });
+  builder.result(linear(x, random_blocks(x, {DType::kQ8_0, {40, 256}}, "weight")), {.by_row = true});
+}
+
 }  // namespace
 
 void add_quantized_cases(Table& table) {
+  table.push_back({"quantized/any_activations", round_any_activations, 8});  // A byte's step is 1/127 of the largest.
   for (auto index = static_cast<int>(DType::kQ8_0); index <= static_cast<int>(DType::kTQ2_0); ++index) {
     add_quantized_products(table, static_cast<DType>(index));
   }
