@@ -68,7 +68,7 @@ std::string choose_first_file(const std::vector<std::string>& models, const std:
 
 }  // namespace
 
-std::vector<std::string> choose_model_files(std::span<const std::string> files, const std::string& choice) {
+std::vector<std::string> choose_model_files(const std::set<std::string>& files, const std::string& choice) {
   std::vector<std::string> models;
   std::ranges::copy_if(files, std::back_inserter(models), starts_a_model);
   std::vector<std::string> chosen = {choose_first_file(models, choice)};

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdlib>
 #include <exception>
 #include <utility>
 
+#include "hub/checksum.h"
 #include "hub/shared_library.h"
 
 namespace treadle {
@@ -60,8 +62,9 @@ class HubClient::Connection {
   }
 
   // `token` may be null.
-  Reply get(const std::string& url, const char* token, const Request& request, const Receiver& receive) {
+  Reply send(const std::string& url, const char* token, const Request& request, const Receiver& receive) {
     set(CURLOPT_URL, url.c_str());
+    set(receive ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
     set(CURLOPT_XOAUTH2_BEARER, token);
     set(CURLOPT_RANGE, request.first_byte > 0 ? fmt::format("{}-", request.first_byte).c_str() : nullptr);
     set(CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.patience));
@@ -77,6 +80,17 @@ class HubClient::Connection {
     const char* redirect = info<char*>(CURLINFO_REDIRECT_URL);
     return {info<long>(CURLINFO_RESPONSE_CODE), redirect != nullptr ? redirect : ""};
   }
+
+  // Of the last reply. Empty if it has none.
+  std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    const CURLHcode code =
+        TREADLE_FUNCTION_OF(curl_, curl_easy_header)(handle_.get(), name, 0, CURLH_HEADER, -1, &found);
+    return code == CURLHE_OK ? found->value : "";
+  }
+
+  // The Hub describes a large file in the reply that redirects to its storage.
+  bool describes_link() const { return !header("X-Linked-Size").empty(); }
 
  private:
   template <class T>
@@ -130,14 +144,29 @@ HubClient::HubClient(HubSettings settings)
 
 HubClient::~HubClient() = default;
 
-void HubClient::get(const Request& request, const Receiver& receive) {
+void HubClient::get(const Request& request, const Receiver& receive) { follow(request, receive); }
+
+Blob HubClient::describe(const Request& request) {
+  follow(request, nullptr);
+  const bool linked = connection_->describes_link();
+  const std::string size = connection_->header(linked ? "X-Linked-Size" : "Content-Length");
+  Blob blob{connection_->header(linked ? "X-Linked-ETag" : "ETag"), std::strtoll(size.c_str(), nullptr, 10)};
+  if (blob.hash.starts_with("W/")) blob.hash.erase(0, 2);
+  std::erase(blob.hash, '"');
+  require(is_hash(blob.hash), "the server gives no checksum for it");
+  require(!size.empty() && blob.size >= 0, "the server gives no size for it");
+  return blob;
+}
+
+void HubClient::follow(const Request& request, const Receiver& receive) {
   constexpr int kMostRedirects = 10;
-  std::string url = settings_.endpoint + escaped_path(request.path) + request.query;
+  std::string url = settings_.endpoint + escaped_path(request.path);
   for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
     const std::string_view origin = origin_of(url);
     const bool with_token = !settings_.token.empty() && origin == origin_of(settings_.endpoint);
-    auto [status, redirect] = connection_->get(url, with_token ? settings_.token.c_str() : nullptr, request, receive);
-    if (status == kHttpOk || status == kHttpPartial) return;
+    auto [status, redirect] = connection_->send(url, with_token ? settings_.token.c_str() : nullptr, request, receive);
+    if (status == kHttpOk || status == kHttpPartial || (!receive && !redirect.empty() && connection_->describes_link()))
+      return;
     if (redirect.empty()) fail_with_status(origin, status, !settings_.token.empty());
     require(redirect.starts_with("https://") || (redirect.starts_with("http://") && url.starts_with("http://")),
             "{} redirects to an address that is not HTTPS", origin);

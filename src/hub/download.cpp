@@ -19,7 +19,7 @@ namespace {
 // A line that says what is fetched, and on a terminal another under it that is redrawn.
 class DownloadMeter {
  public:
-  DownloadMeter(const Download& job, int64_t first) : size_(job.size), first_(first) {
+  DownloadMeter(const Download& job, int64_t first) : size_(job.blob.size), first_(first) {
     show(fmt::format("{} {} ({})\n", first > 0 ? "Resuming" : "Downloading", job.label, format_bytes(size_ - first)));
   }
   ~DownloadMeter() { show(""); }
@@ -60,23 +60,24 @@ void append_rest(HubClient& client, const Download& job, const Path& partial) {
   constexpr std::chrono::milliseconds kFirstPause(250);
   const Descriptor file(partial, O_WRONLY | O_CREAT | O_APPEND, "write");
   int64_t done = file_size(partial);
-  if (done >= job.size) return;
+  if (done >= job.blob.size) return;
   const auto room = static_cast<double>(space(partial).available);
-  require(room >= job.size - done, "it needs {} more, and {} has {} free", format_bytes(job.size - done),
+  require(room >= job.blob.size - done, "it needs {} more, and {} has {} free", format_bytes(job.blob.size - done),
           partial.parent_path().string(), format_bytes(room));
 
   DownloadMeter meter(job, done);
   HubClient::Request request = job.request;
-  for (int fruitless = 0; done < job.size;) {
+  for (int fruitless = 0; done < job.blob.size;) {
     request.first_byte = done;
     try {
       client.get(request, [&](std::string_view bytes) {
-        require(std::ssize(bytes) <= job.size - done, "the server sends more than the {} bytes that it listed",
-                job.size);
+        require(std::ssize(bytes) <= job.blob.size - done, "the server sends more than the {} bytes that it announced",
+                job.blob.size);
         if (!file.write(bytes)) fail_with_errno("write", partial);
         meter.reach(done += std::ssize(bytes));
       });
-      if (done < job.size) throw PassingError(fmt::format("the server sends only {} of {} bytes", done, job.size));
+      if (done < job.blob.size)
+        throw PassingError(fmt::format("the server sends only {} of {} bytes", done, job.blob.size));
     } catch (const PassingError&) {
       fruitless = done > request.first_byte ? 0 : fruitless + 1;
       if (fruitless == kMostFruitlessTries) throw;
@@ -97,9 +98,9 @@ void download(HubClient& client, const Download& job) {
   while (!exists(job.target)) {
     const bool resumed = exists(partial);
     append_rest(client, job, partial);
-    if (has_hash(partial, job.hash)) return rename(partial, job.target);
+    if (has_hash(partial, job.blob.hash)) return rename(partial, job.target);
     remove(partial);
-    require(resumed, "what arrived does not have the checksum {}", job.hash);  // Or the old part may be at fault.
+    require(resumed, "what arrived does not have the checksum {}", job.blob.hash);  // Or the old part may be at fault.
   }
 }
 

@@ -8,8 +8,7 @@ namespace treadle {
 struct Download {
   std::string label;  // For the person who waits.
   HubClient::Request request;
-  int64_t size;
-  std::string hash;
+  Blob blob;
   Path lock;
   Path target;
 };

@@ -15,6 +15,14 @@ namespace {
 
 std::string cache_folder_name(std::string name) { return "models--" + name.replace(name.find('/'), 1, "--"); }
 
+std::set<std::string> files_under(const Path& folder) {
+  std::set<std::string> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) files.insert(entry.path().lexically_relative(folder));
+  }
+  return files;
+}
+
 }  // namespace
 
 Repository::Repository(std::string name, HubSettings settings)
@@ -32,8 +40,7 @@ void Repository::list_from_hub() {
   require(!settings_.offline, "HF_HUB_OFFLINE is set");
   std::string text;
   client_.emplace(settings_).get(
-      {fmt::format("/api/models/{}/revision/main", name_), "?blobs=true", settings_.listing_patience},
-      [&](std::string_view bytes) {
+      {fmt::format("/api/models/{}/revision/main", name_), settings_.listing_patience}, [&](std::string_view bytes) {
         require(text.append(bytes).size() <= kLongestListing, "its list of files is too long");
       });
   try {
@@ -41,9 +48,7 @@ void Repository::list_from_hub() {
     commit_ = listing.at("sha").get<std::string>();
     for (const auto& entry : listing.at("siblings")) {
       const auto file = entry.at("rfilename").get<std::string>();
-      const auto lfs = entry.find("lfs");
-      const auto& hash = lfs != entry.end() && lfs->is_object() ? lfs->at("sha256") : entry.at("blobId");
-      if (is_safe_file_name(file)) files_[file] = {hash.get<std::string>(), entry.at("size").get<int64_t>()};
+      if (is_safe_file_name(file)) files_.insert(file);
     }
   } catch (const nlohmann::json::exception&) {
     fail("{} did not answer with a list of files", settings_.endpoint);
@@ -52,42 +57,35 @@ void Repository::list_from_hub() {
 }
 
 void Repository::list_from_cache() {
-  files_.clear();
-  commit_ = exists(reference()) ? read_file(reference()) : "";
-  require(is_hash(commit_) && is_directory(snapshot()), "{}, and the cache {} has no copy", problem_,
-          settings_.cache.string());
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(snapshot())) {
-    if (entry.is_regular_file()) files_[entry.path().lexically_relative(snapshot())] = {};
-  }
+  commit_ = kept_commit();
+  require(!commit_.empty(), "{}, and the cache {} has no copy", problem_, settings_.cache.string());
+  files_ = files_under(snapshot());
 }
 
-std::vector<std::string> Repository::files() const {
-  std::vector<std::string> names;
-  names.reserve(files_.size());
-  for (const auto& entry : files_) names.push_back(entry.first);
-  return names;
+std::string Repository::kept_commit() const {
+  const std::string commit = exists(reference()) ? read_file(reference()) : "";
+  return is_hash(commit) && is_directory(snapshot_of(commit)) ? commit : "";
+}
+
+HubClient::Request Repository::request_for(const std::string& file, int64_t patience) const {
+  return {fmt::format("/{}/resolve/{}/{}", name_, commit_, file), patience};
 }
 
 Path Repository::fetch(const std::string& file) {
-  require(has(file), "it has no {}", file);
   Path path = snapshot() / file;
-  if (exists(path)) return path;
-  const Blob& blob = files_.at(file);
-  // The Hub hides the hashes of a gated model from those without access.
-  require(is_hash(blob.hash) && blob.size >= 0,
-          "the Hub lists no checksum for {}; if the model is gated, HF_TOKEN needs access to it", file);
+  if (has(file) && exists(path)) return path;
+  require(has(file) && problem_.empty(), "it has no {}", file);
   try {
-    download(*client_,
-             {.label = fmt::format("{}/{}", name_, file),
-              .request = {fmt::format("/{}/resolve/{}/{}", name_, commit_, file), "", settings_.download_patience},
-              .size = blob.size,
-              .hash = blob.hash,
-              .lock = settings_.cache / ".locks" / folder_.filename() / (blob.hash + ".lock"),
-              .target = blob_path(blob)});
+    const Blob blob = client_->describe(request_for(file, settings_.listing_patience));
+    download(*client_, {.label = fmt::format("{}/{}", name_, file),
+                        .request = request_for(file, settings_.download_patience),
+                        .blob = blob,
+                        .lock = settings_.cache / ".locks" / folder_.filename() / (blob.hash + ".lock"),
+                        .target = blob_path(blob)});
+    link(file, blob);
   } catch (const Error& error) {
     fail("cannot download {}: {}", file, error.what());
   }
-  link(file, blob);
   return path;
 }
 
@@ -102,17 +100,20 @@ void Repository::link(const std::string& file, const Blob& blob) const {
 }
 
 void Repository::keep() {
-  if (exists(reference()) && read_file(reference()) == commit_) return;
+  const std::string old = kept_commit();
+  if (old == commit_ || !problem_.empty()) return;
   try {
-    // What was fetched for an earlier commit, and has not changed, stays usable offline.
-    for (const auto& [file, blob] : files_) {
-      if (is_hash(blob.hash) && exists(blob_path(blob))) link(file, blob);
+    // What was fetched for the old commit, and has not changed, stays usable offline.
+    for (const std::string& file : old.empty() ? std::set<std::string>() : files_under(snapshot_of(old))) {
+      if (!has(file) || exists(snapshot() / file)) continue;
+      const Blob blob = client_->describe(request_for(file, settings_.listing_patience));
+      if (exists(blob_path(blob))) link(file, blob);
     }
     make_folder(reference().parent_path());
     const Descriptor lock(reference().parent_path(), O_RDONLY, "lock");
     ::flock(lock.number(), LOCK_EX);
     write_file(reference(), commit_);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a cache that cannot be written can still be read.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model can run, even from a read-only cache.
   }
 }
 

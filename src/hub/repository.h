@@ -6,9 +6,8 @@
 //     .locks/models--OWNER--NAME/HASH.lock
 #pragma once
 
-#include <map>
 #include <optional>
-#include <vector>
+#include <set>
 
 #include "hub/client.h"
 
@@ -19,25 +18,24 @@ class Repository {
   // Asks the Hub for the list of files. If there is no answer, the repository is what the cache has of it.
   Repository(std::string name, HubSettings settings);
 
-  std::vector<std::string> files() const;
+  const std::set<std::string>& files() const { return files_; }
   bool has(const std::string& file) const { return files_.contains(file); }
   // Why the Hub gave no list. Empty if it did.
   const std::string& problem() const { return problem_; }
 
-  Path snapshot() const { return folder_ / "snapshots" / commit_; }
+  Path snapshot() const { return snapshot_of(commit_); }
   // Its path in the snapshot, after downloading it if need be.
   Path fetch(const std::string& file);
   // Makes this the snapshot that is used offline. Until then, an interrupted update leaves the old one in use.
   void keep();
 
  private:
-  struct Blob {
-    std::string hash;
-    int64_t size = 0;
-  };
-
   void list_from_hub();
   void list_from_cache();
+  // Empty if the cache has no snapshot in use.
+  std::string kept_commit() const;
+  HubClient::Request request_for(const std::string& file, int64_t patience) const;
+  Path snapshot_of(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   Path reference() const { return folder_ / "refs/main"; }
   Path blob_path(const Blob& blob) const { return folder_ / "blobs" / blob.hash; }
   void link(const std::string& file, const Blob& blob) const;
@@ -48,7 +46,7 @@ class Repository {
   std::optional<HubClient> client_;
   std::string problem_;
   std::string commit_;
-  std::map<std::string, Blob> files_;
+  std::set<std::string> files_;
 };
 
 }  // namespace treadle

@@ -8,6 +8,7 @@
 #include "hub/repository.h"
 #include "models/hugging_face.h"
 #include "models/rwkv_pth.h"
+#include "text/tokenizer_files.h"
 
 namespace treadle {
 namespace {
@@ -21,15 +22,13 @@ bool fetch_if_listed(Repository& repository, std::string_view name) {
 
 Path fetch_folder(Repository& repository, ModelPart part) {
   // A model that cannot run is refused before its weights are fetched.
-  if (part == ModelPart::kAll) read_architecture(repository.fetch("config.json"));
-  for (const std::string_view name : {"tokenizer_config.json", "chat_template.jinja"})
-    fetch_if_listed(repository, name);
-  for (const std::string_view name :
-       std::to_array<std::string_view>({"tokenizer.json", "tokenizer.model", "tiktoken.model", kWorldVocabularyName})) {
+  if (part == ModelPart::kAll) read_architecture(repository.fetch(std::string(kConfigFile)));
+  for (const std::string_view name : {kTokenizerConfigFile, kChatTemplateFile}) fetch_if_listed(repository, name);
+  for (const std::string_view name : {kTokenizerFile, kSentencePieceFile, kTiktokenFile, kWorldFile}) {
     if (fetch_if_listed(repository, name)) break;
   }
   if (part == ModelPart::kAll) {
-    fetch_if_listed(repository, "generation_config.json");
+    fetch_if_listed(repository, kGenerationConfigFile);
     const auto is_there = [&](std::string_view name) { return fetch_if_listed(repository, name); };
     for (const std::string& name : find_weight_files(repository.snapshot(), is_there).names) repository.fetch(name);
   }
@@ -46,12 +45,11 @@ Path fetch_single_model(Repository& repository, const std::string& choice) {
 
 // Repositories of GGUF files often have a config.json too.
 bool is_model_folder(const Repository& repository) {
-  const std::vector<std::string> files = repository.files();
   const auto any_ends_with = [&](std::string_view ending) {
-    return std::ranges::any_of(files, [&](const std::string& file) { return file.ends_with(ending); });
+    return std::ranges::any_of(repository.files(), [&](const std::string& file) { return file.ends_with(ending); });
   };
   if (any_ends_with(".gguf") || any_ends_with(".pth")) {
-    return repository.has("config.json") && (any_ends_with(".safetensors") || any_ends_with(".bin"));
+    return repository.has(std::string(kConfigFile)) && (any_ends_with(".safetensors") || any_ends_with(".bin"));
   }
   return true;
 }

@@ -14,8 +14,6 @@
 namespace treadle {
 namespace {
 
-constexpr std::string_view kConfigFile = "config.json";
-constexpr std::string_view kGenerationConfigFile = "generation_config.json";
 constexpr std::string_view kWeightsFile = "model.safetensors";
 constexpr std::string_view kTorchWeightsFile = "pytorch_model.bin";
 constexpr std::string_view kEndTokensKey = "eos_token_id";

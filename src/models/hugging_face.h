@@ -7,6 +7,9 @@
 
 namespace treadle {
 
+inline constexpr std::string_view kConfigFile = "config.json";
+inline constexpr std::string_view kGenerationConfigFile = "generation_config.json";
+
 struct WeightFiles {
   std::set<std::string> names;
   bool pickled;  // PyTorch archives, and not safetensors.

@@ -5,6 +5,7 @@
 #include "formats/torch_archive.h"
 #include "models/hugging_face_layouts.h"
 #include "models/stored_weights.h"
+#include "text/tokenizer_files.h"
 
 namespace treadle {
 namespace {
@@ -56,6 +57,6 @@ Model load_rwkv_pth(const Path& file) {
   return model;
 }
 
-Path rwkv_pth_tokenizer_path(const Path& file) { return file.parent_path() / kWorldVocabularyName; }
+Path rwkv_pth_tokenizer_path(const Path& file) { return file.parent_path() / kWorldFile; }
 
 }  // namespace treadle

@@ -5,8 +5,6 @@
 
 namespace treadle {
 
-inline constexpr std::string_view kWorldVocabularyName = "rwkv_vocab_v20230424.txt";
-
 // Without its tokenizer. The sizes come from the tensors' shapes.
 Model load_rwkv_pth(const Path& file);
 

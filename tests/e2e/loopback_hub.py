@@ -41,7 +41,8 @@ class Hub(ThreadingHTTPServer):
         self.token: str | None = None  # That files need.
         self.storage: str | None = None  # Where requests for large files are redirected to.
         self.listing: bytes | None = None  # In place of the true one.
-        self.served: dict[str, bytes] = {}  # In place of what is listed.
+        self.false_hash: str | None = None
+        self.served: dict[str, bytes] = {}  # In place of what the headers describe.
         self.takes_ranges = True
         self.cuts: list[int] = []  # After how many bytes each of the next large replies breaks off.
         self.may_reply = threading.Event()  # For large files.
@@ -58,13 +59,8 @@ class Hub(ThreadingHTTPServer):
         requests, self.requests = self.requests, []
         return sorted(request.file for request in requests if request.file)
 
-    def true_listing(self) -> dict[str, Any]:
-        siblings = [
-            {"rfilename": name, "size": len(contents), "blobId": hash_of("", contents)}
-            | ({"lfs": {"sha256": hash_of(name, contents), "size": len(contents)}} if is_large(name) else {})
-            for name, contents in self.files.items()
-        ]
-        return {"id": NAME, "sha": self.commit, "siblings": siblings}
+    def tag(self, file: str) -> str:
+        return f'"{self.false_hash or hash_of(file, self.files[file])}"'
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -85,16 +81,21 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server, urlsplit(self.path).path
         file = unquote(path).split("/", 5)[5] if path.startswith(f"/{NAME}/resolve/") else None
         first = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").removesuffix("-"))
-        if self.command == "GET":
+        moves = file is not None and not is_large(file) and "?" not in self.path  # As the Hub's small files do.
+        if self.command == "GET" and not moves:
             hub.requests.append(Request(file, self.headers["Authorization"], first))
         if path == f"/api/models/{NAME}/revision/main":
-            self.reply(200, hub.listing or json.dumps(hub.true_listing()).encode())
+            listing = {"sha": hub.commit, "siblings": [{"rfilename": name} for name in hub.files]}
+            self.reply(200, hub.listing or json.dumps(listing).encode())
         elif file is None or file not in hub.files:
             self.reply(404, b"Not found")
         elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             self.reply(401, b"Gated")
         elif hub.storage is not None and is_large(file):
-            self.reply(302, b"Found", {"Location": hub.storage + path})
+            link = {"X-Linked-ETag": hub.tag(file), "X-Linked-Size": str(len(hub.files[file]))}
+            self.reply(302, b"Found", {"Location": hub.storage + path} | link)
+        elif moves:
+            self.reply(307, b"Moved", {"Location": f"{path}?cached", "X-Linked-ETag": hub.tag(file)})
         else:
             self.send_file(file, first if hub.takes_ranges else 0)
 
@@ -103,16 +104,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_file(self, file: str, first: int) -> None:
         hub = self.server
-        contents = hub.served.get(file, hub.files[file])
+        contents = (hub.files | hub.served if self.command == "GET" else hub.files)[file]
         body = contents[first:]
         headers = {
-            "ETag": f'"{hash_of(file, contents)}"',
+            "ETag": f"W/{hub.tag(file)}",
             "X-Repo-Commit": hub.commit,
             "Content-Length": str(len(body)),
         }
         if first:
             headers["Content-Range"] = f"bytes {first}-{len(contents) - 1}/{len(contents)}"
-        if is_large(file):
+        if is_large(file) and self.command == "GET":
             hub.may_reply.wait()
             body = body[: hub.cuts.pop(0)] if hub.cuts else body
         self.reply(206 if first else 200, body, headers)

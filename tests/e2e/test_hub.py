@@ -1,6 +1,5 @@
 """Hub names, against servers that these tests start on this machine."""
 
-import json
 import os
 import shutil
 import ssl
@@ -223,8 +222,10 @@ def test_two_processes_download_once(user: User, hub: Hub, text: str) -> None:
 
 def test_the_token_goes_to_no_other_host(user: User, hub: Hub, start_hub: StartHub, text: str) -> None:
     storage = start_hub()
+    storage.false_hash = "0" * 64  # Only the Hub's counts.
     hub.token, hub.storage, storage.cuts = "secret", storage.url, [1000]
     assert "has no access" in user.error(HF_TOKEN="wrong")
+    (user.home / ".cache/huggingface").mkdir(parents=True)
     (user.home / ".cache/huggingface/token").write_text("secret\n")
     assert "needs a token" in user.error(HF_HUB_DISABLE_IMPLICIT_TOKEN=1)
     assert user.run() == text
@@ -262,12 +263,11 @@ def test_a_proxy_is_used(user: User, hub: Hub, start_hub: StartHub, text: str) -
 
 def test_names_from_the_server_stay_in_the_cache(user: User, hub: Hub) -> None:
     outside = "../../../../../../escaped"
-    true = hub.true_listing()
-    hub.listing = json.dumps(true | {"sha": outside}).encode()
-    assert "not a hash" in user.error()
-    hub.listing = json.dumps(true | {"siblings": [s | {"blobId": outside} for s in true["siblings"]]}).encode()
+    hub.false_hash = outside
     assert "no checksum" in user.error()
-    hub.listing = None
+    hub.commit, commit = outside, hub.commit
+    assert "not a hash" in user.error()
+    hub.commit, hub.false_hash = commit, None
     for name in (f"{outside}.gguf", str(user.home / "escaped.gguf")):
         hub.files = {name: b"GGUF"}
         assert "no GGUF" in user.error(f"{NAME}:{name}")
