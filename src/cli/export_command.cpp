@@ -3,20 +3,14 @@
 #include "cli/output.h"
 #include "cli/shared_flags.h"
 #include "formats/staged_folder.h"
+#include "models/gguf_model.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
 
 namespace treadle {
 namespace {
 
-DType parse_type(std::string_view name) {
-  for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
-    if (name == format_as(dtype)) return dtype;
-  }
-  fail("--type {} is not implemented; use f32, bf16 or f16", name);
-}
-
-// The encoding that all the weights have, or else f32, which loses nothing.
+// The floating-point encoding that all the weights have, or else f32, which loses nothing.
 DType common_type(const Weights& weights) {
   const DType first = weights.begin()->second.type.dtype;
   for (const auto& [name, tensor] : weights) {
@@ -29,17 +23,39 @@ class ExportCommand final : public Command {
  public:
   void declare(Flags& flags) override {
     model_.declare(flags);
-    flags.text("-o,--output", "PATH", output_, "A Hugging Face folder, or a .bin file for llama2.c").required = true;
-    flags.add({"--type", "NAME", "f32, bf16 or f16. Default: the model's own, or f32 for llama2.c", Flag::Values::kOne,
-               [this](const std::string& name) { type_ = parse_type(name); }});
+    flags.text("-o,--output", "PATH", output_, "A Hugging Face folder, a .gguf file, or a .bin file for llama2.c")
+        .required = true;
+    flags.add({"--type", "NAME", "f32, bf16, f16, or for GGUF q8_0, q6_k, q4_k_m and others. Default: the model's own",
+               Flag::Values::kOne, [this](const std::string& name) { mix_ = &find_gguf_mix(name); }});
   }
 
   void run(Invocation& invocation) override {
-    require(output_.extension() != ".gguf", "writing GGUF is not implemented; export to a folder or a .bin file");
     invocation.require_writable(output_);
     const Model model = model_.load();
+    const Outcome outcome =
+        output_.extension() == ".gguf" ? export_gguf(invocation, model) : export_floats(invocation, model);
+    if (!outcome.tokenizer_problem.empty())
+      remark("warning: the export has no tokenizer: " + outcome.tokenizer_problem);
+    Results().add("output", output_.string()).add("type", std::string(outcome.type)).print(invocation.json);
+  }
+
+ private:
+  struct Outcome {
+    std::string_view type;
+    std::string tokenizer_problem;
+  };
+
+  Outcome export_gguf(const Invocation& invocation, const Model& model) const {
+    const StagedFolder staged(absolute(output_).parent_path());
+    save_gguf(model, staged.path() / output_.filename(), mix_, invocation.threads());
+    staged.commit();
+    return {mix_ != nullptr ? mix_->name : "unchanged", model.tokenizer_problem};
+  }
+
+  Outcome export_floats(const Invocation& invocation, const Model& model) const {
     const bool raw = output_.extension() == ".bin";
-    const DType type = type_.value_or(raw ? DType::kF32 : common_type(model.weights));
+    const DType type = mix_ != nullptr ? mix_->usual : raw ? DType::kF32 : common_type(model.weights);
+    if (is_quantized(type)) fail("--type {} needs an output that ends in .gguf", mix_->name);
     require(!raw || type == DType::kF32, "llama2.c's format holds only --type f32");
 
     std::string tokenizer_problem = model.tokenizer_problem;
@@ -52,11 +68,9 @@ class ExportCommand final : public Command {
       save_hugging_face(model, staged.path(), type);
     }
     staged.commit();
-    if (!tokenizer_problem.empty()) remark("warning: the export has no tokenizer: " + tokenizer_problem);
-    Results().add("output", output_.string()).add("type", std::string(format_as(type))).print(invocation.json);
+    return {format_as(type), tokenizer_problem};
   }
 
- private:
   // Returns why it could not, if so.
   std::string stage_llama2c_tokenizer(const Invocation& invocation, const Tokenizer& tokenizer,
                                       const Path& stage) const {
@@ -76,7 +90,7 @@ class ExportCommand final : public Command {
 
   ModelFlags model_;
   Path output_;
-  std::optional<DType> type_;
+  const GgufMix* mix_ = nullptr;
 };
 
 }  // namespace

@@ -27,9 +27,7 @@ class TokenizeCommand final : public Command {
  private:
   std::shared_ptr<const Tokenizer> load() const {
     if (!model_.tokenizer) return load_model_tokenizer(*model_.path);
-    if (model_.tokenizer == "bytes") return byte_tokenizer();
-    const Path& path = *model_.tokenizer;
-    return path.extension() == ".gguf" ? load_model_tokenizer(path) : load_tokenizer(path);
+    return model_.tokenizer == "bytes" ? byte_tokenizer() : load_tokenizer_file(*model_.tokenizer);
   }
 
   ModelFlags model_;

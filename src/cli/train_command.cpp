@@ -83,7 +83,7 @@ class TrainCommand final : public Command {
     if (family_) request.family = *family_;
     if (size_) request.parameters = parse_count(*size_, "--size");
     if (config_) request.architecture = read_architecture(*config_);
-    if (tokenizer_) request.tokenizer = *tokenizer_ == "bytes" ? byte_tokenizer() : load_tokenizer(*tokenizer_);
+    if (tokenizer_) request.tokenizer = *tokenizer_ == "bytes" ? byte_tokenizer() : load_tokenizer_file(*tokenizer_);
     if (start_) {
       model = load_model(*start_);
       require(!output_ || !exists(*output_) || !exists(*start_) || !equivalent(*start_, *output_),

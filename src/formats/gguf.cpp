@@ -11,6 +11,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "formats/gguf_types.h"
 
 namespace treadle {
 namespace {
@@ -124,49 +125,6 @@ Json decode_value(std::string_view encoded, std::string_view key) {
   return array;
 }
 
-struct GgmlType {
-  uint32_t id;
-  std::string_view name;
-  std::optional<DType> dtype;
-};
-
-constexpr auto kGgmlTypes = std::to_array<GgmlType>({
-    {0, "F32", DType::kF32},
-    {1, "F16", DType::kF16},
-    {2, "Q4_0", DType::kQ4_0},
-    {3, "Q4_1", DType::kQ4_1},
-    {6, "Q5_0", DType::kQ5_0},
-    {7, "Q5_1", DType::kQ5_1},
-    {8, "Q8_0", DType::kQ8_0},
-    {9, "Q8_1"},
-    {10, "Q2_K", DType::kQ2_K},
-    {11, "Q3_K", DType::kQ3_K},
-    {12, "Q4_K", DType::kQ4_K},
-    {13, "Q5_K", DType::kQ5_K},
-    {14, "Q6_K", DType::kQ6_K},
-    {15, "Q8_K"},
-    {16, "IQ2_XXS"},
-    {17, "IQ2_XS"},
-    {18, "IQ3_XXS"},
-    {19, "IQ1_S"},
-    {20, "IQ4_NL", DType::kIQ4_NL},
-    {21, "IQ3_S"},
-    {22, "IQ2_S"},
-    {23, "IQ4_XS", DType::kIQ4_XS},
-    {24, "I8"},
-    {25, "I16"},
-    {26, "I32"},
-    {27, "I64"},
-    {28, "F64"},
-    {29, "IQ1_M"},
-    {30, "BF16", DType::kBF16},
-    {34, "TQ1_0"},
-    {35, "TQ2_0", DType::kTQ2_0},
-    {39, "MXFP4"},
-    {40, "NVFP4"},
-    {41, "Q1_0"},
-});
-
 DType read_ggml_type(Cursor& cursor, std::string_view tensor) {
   const auto id = cursor.number<uint32_t>();
   const auto* type = std::ranges::find(kGgmlTypes, id, &GgmlType::id);
@@ -219,23 +177,54 @@ void read_magic_and_version(Cursor& cursor) {
 }
 
 int64_t alignment_of(const Json& general) {
-  const Json value = general.value("alignment", Json(32));
+  const Json value = general.value("alignment", Json(kGgufAlignment));
   require(value.is_number_integer() && value >= 1 && value <= 1 << 30 && std::has_single_bit(value.get<uint32_t>()),
           "its general.alignment is not a power of two");
   return value.get<int64_t>();
 }
 
+// A key under "split.", or `fallback` in a file that is whole.
+int64_t split_number(const Json& split, const char* key, int64_t fallback) {
+  const Json value = split.value(key, Json(fallback));
+  require(value.is_number_integer() && value >= 0 && value <= kMostTensors, "its split.{} is not a count", key);
+  return value.get<int64_t>();
+}
+
+std::string part_ending(int64_t index, int64_t count) { return fmt::format("-{:05}-of-{:05}.gguf", index + 1, count); }
+
 }  // namespace
 
-Gguf::Gguf(const Path& path) : file_(std::make_shared<const MappedFile>(path)) {
+Gguf::Gguf(const Path& path, Extent extent) : file_(std::make_shared<const MappedFile>(path)) {
   try {
-    parse();
+    parse(extent);
+    if (extent == Extent::kAllParts) add_other_parts(path.string());
   } catch (const Error& error) {
     fail("cannot read {} as GGUF: {}", path.string(), error.what());
   }
 }
 
-void Gguf::parse() {
+void Gguf::add_other_parts(const std::string& path) {
+  const Json split = metadata("split.");
+  const int64_t count = split_number(split, "count", 1);
+  if (count <= 1) return;
+  const std::string ending = part_ending(0, count);
+  require(split_number(split, "no", 0) == 0 && path.ends_with(ending),
+          "it is a part of a split model; give the first, whose name must end in {}", ending);
+  for (int64_t index = 1; index < count; ++index) {
+    const std::string name = path.substr(0, path.size() - ending.size()) + part_ending(index, count);
+    require(exists(Path(name)), "its part {} is missing", name);
+    Gguf part(name, Extent::kOnePart);
+    const Json place = part.metadata("split.");
+    require(split_number(place, "no", 0) == index && split_number(place, "count", 1) == count,
+            "{} is not its part {} of {}", name, index + 1, count);
+    tensors_.merge(part.tensors_);
+    if (!part.tensors_.empty()) fail("it has the tensor {} in two parts", part.tensors_.begin()->first);
+  }
+  const int64_t stated = split_number(split, "tensors.count", std::ssize(tensors_));
+  require(stated == std::ssize(tensors_), "its parts have {} tensors, and should have {}", tensors_.size(), stated);
+}
+
+void Gguf::parse(Extent extent) {
   Cursor cursor(file_->text());
   read_magic_and_version(cursor);
   const uint64_t tensor_count = cursor.count(kMostTensors, "tensors");
@@ -243,6 +232,7 @@ void Gguf::parse() {
     const std::string_view key = cursor.name();
     require(encoded_values_.emplace(key, take_value(cursor, key)).second, "it has the key {} twice", key);
   }
+  if (extent == Extent::kMetadata) return;
   std::vector<TensorEntry> entries(tensor_count);
   for (TensorEntry& entry : entries) entry = read_tensor_entry(cursor);
 

@@ -7,11 +7,15 @@
 namespace treadle {
 
 inline constexpr std::string_view kGgufMagic = "GGUF";
+inline constexpr int64_t kGgufAlignment = 32;  // Unless general.alignment is given.
 
 class Gguf {
  public:
+  // How much is read. A split model is opened by its first part, which has the metadata.
+  enum class Extent : uint8_t { kMetadata, kOnePart, kAllParts };
+
   // Checks the whole header against the file's size. A type of tensor that is no DType is refused.
-  explicit Gguf(const Path& path);
+  explicit Gguf(const Path& path, Extent extent = Extent::kAllParts);
 
   // An object of the metadata whose keys start with `prefix`, keyed by the rest. Only these values are decoded, so a
   // vocabulary costs nothing until it is asked for.
@@ -20,7 +24,8 @@ class Gguf {
   const NamedTensors& tensors() const { return tensors_; }
 
  private:
-  void parse();
+  void parse(Extent extent);
+  void add_other_parts(const std::string& path);
 
   std::shared_ptr<const MappedFile> file_;
   std::map<std::string_view, std::string_view> encoded_values_;  // Each starts with its type.

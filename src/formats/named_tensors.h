@@ -18,10 +18,11 @@ struct NamedType {
 };
 
 // A writer asks for each tensor once and drops it before asking for the next, so only one need be in memory. The
-// tensor has the shape that was announced; any floating-point encoding is converted to the announced one.
+// tensor has the shape that was announced; any encoding but i32 is converted to the announced one.
 using TensorSource = std::function<HostTensor(const std::string& name)>;
 
-// Appends the elements of `source(entry.name)`. A finite value that the encoding cannot hold is an error.
-void write_elements(OutputFile& file, const NamedType& entry, const TensorSource& source);
+// Appends the elements of `source(entry.name)`. A finite value that the encoding cannot hold is an error, and so is
+// quantizing one that is not finite.
+void write_elements(OutputFile& file, const NamedType& entry, const TensorSource& source, int threads = 1);
 
 }  // namespace treadle

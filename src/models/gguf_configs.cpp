@@ -173,11 +173,10 @@ Json qwen3_moe_from_gguf(const GgufHeader& header) {
 }
 
 Json gemma2_from_gguf(const GgufHeader& header) {
-  constexpr int64_t kLayersOf27B = 46;  // The file does not state the scale of scores, and this size alone differs.
   const ConfigReader& keys = header.keys;
   Json config = decoder_config(header);
   const int64_t even_share = keys.size("embedding_length") / keys.size("attention.head_count");
-  config.update({{"query_pre_attn_scalar", header.layers() == kLayersOf27B ? even_share : header.head_dim()},
+  config.update({{"query_pre_attn_scalar", gemma2_score_scalar(header.layers(), even_share, header.head_dim())},
                  {"sliding_window", keys.size("attention.sliding_window", 4096)},
                  {"attn_logit_softcapping", keys.number("attn_logit_softcapping", 50)},
                  {"final_logit_softcapping", keys.number("final_logit_softcapping", 30)}});

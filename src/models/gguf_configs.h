@@ -27,6 +27,11 @@ Json arwkv7_from_gguf(const GgufHeader& header);
 Json kimi_linear_from_gguf(const GgufHeader& header);
 Json qwen35_from_gguf(const GgufHeader& header);
 
+// A file does not state Gemma 2's query_pre_attn_scalar, and only the size with 46 layers differs in it.
+inline int64_t gemma2_score_scalar(int64_t layers, int64_t width_per_head, int64_t head_dim) {
+  return layers == 46 ? width_per_head : head_dim;
+}
+
 // The tensor of per-frequency divisors, which is a part of the configuration and no parameter.
 inline constexpr const char* kGgufRopeDivisors = "rope_freqs.weight";
 

@@ -32,13 +32,14 @@ class Hybrid : public Architecture {
   Json config() const final;
   std::string summary() const final;
 
+  const HybridConfig& settings() const { return config_; }
+
  protected:
   // Takes the layer's scope and index and the normalised stream, and gives what is added to the stream.
   using Block = std::function<Value(const Scope& layer, int64_t index, Value x)>;
 
   explicit Hybrid(HybridConfig config) : config_(std::move(config)) {}
 
-  const HybridConfig& settings() const { return config_; }
   Prediction decode(const Scope& outer, const Batch& batch, const Block& mix_tokens, const Block& mix_features) const;
 
  private:

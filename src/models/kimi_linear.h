@@ -12,6 +12,8 @@ class KimiLinear final : public Hybrid {
 
   Prediction forward(const Scope& scope, const Batch& batch) const override;
 
+  const LatentAttentionConfig& attention() const { return attention_; }
+
  private:
   LatentAttentionConfig attention_;
 };

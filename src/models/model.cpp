@@ -20,14 +20,14 @@ struct Format {
   Path (*tokenizer_path)(const Path&);
 };
 
-Path refuse_gguf_tokenizer(const Path& file) {
-  fail("{} is a GGUF file, and reading their tokenizers is not implemented", file.string());
+bool is_gguf(const Path& path) {
+  return is_regular_file(path) && (path.extension() == ".gguf" || MappedFile(path).text().starts_with(kGgufMagic));
 }
 
 Format format_of(const Path& path) {
   if (is_directory(path)) return {load_hugging_face, [](const Path& folder) { return folder; }};
   const MappedFile file(path);
-  if (file.text().starts_with(kGgufMagic) || path.extension() == ".gguf") return {load_gguf, refuse_gguf_tokenizer};
+  if (is_gguf(path)) return {load_gguf, [](const Path& gguf) { return gguf; }};
   if (is_torch_archive(file.text()) || path.extension() == ".pth" || path.extension() == ".pt") {
     return {load_rwkv_pth, rwkv_pth_tokenizer_path};
   }
@@ -37,7 +37,7 @@ Format format_of(const Path& path) {
 }
 
 std::shared_ptr<const Tokenizer> load_fitting_tokenizer(const Path& path, const Architecture& architecture) {
-  auto tokenizer = load_tokenizer(path);
+  auto tokenizer = load_tokenizer_file(path);
   require(tokenizer->vocab_size() <= architecture.vocab_size(),
           "the tokenizer in {} has {} tokens, but the model only {}", path.string(), tokenizer->vocab_size(),
           architecture.vocab_size());
@@ -70,7 +70,11 @@ Model load_model(const Path& source, const std::optional<Path>& tokenizer) {
 
 std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& source) {
   const Path path = locate_model(source, ModelPart::kTokenizer);
-  return load_tokenizer(format_of(path).tokenizer_path(path));
+  return load_tokenizer_file(format_of(path).tokenizer_path(path));
+}
+
+std::shared_ptr<const Tokenizer> load_tokenizer_file(const Path& path) {
+  return is_gguf(path) ? load_gguf_tokenizer(path) : load_tokenizer(path);
 }
 
 Weights random_weights(const Architecture& architecture, uint64_t seed) {

@@ -32,6 +32,9 @@ Model load_model(const Path& source, const std::optional<Path>& tokenizer = {});
 // The tokenizer that load_model() would find, without the model.
 std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& source);
 
+// What load_tokenizer() reads, or the vocabulary of a GGUF file.
+std::shared_ptr<const Tokenizer> load_tokenizer_file(const Path& path);
+
 // Weights that keep activations near 1 and depend only on the seed, for measuring and testing.
 Weights random_weights(const Architecture& architecture, uint64_t seed);
 

@@ -7,7 +7,7 @@ namespace treadle {
 
 Prediction Qwen35::forward(const Scope& scope, const Batch& batch) const {
   const HybridConfig& config = settings();
-  const Value turns = rope_turns(batch.positions, scope.graph().constant(rope_frequencies_), rope_magnitude_);
+  const Value turns = rope_turns(batch.positions, scope.graph().constant(rope_frequencies_), rope_.magnitude);
   const auto mix_tokens = [&](const Scope& layer, int64_t index, Value x) {
     return config.attends[index] ? self_attention(layer / "self_attn", attention_, batch, turns, x)
                                  : gated_delta_net(layer / "linear_attn", config.delta, batch, x);

@@ -1,6 +1,7 @@
 // The text part of Qwen3.5: layers of Gated DeltaNet and of gated attention, with dense MLPs or with experts.
 #pragma once
 
+#include "layers/rope_frequencies.h"
 #include "layers/self_attention.h"
 #include "models/hybrid.h"
 
@@ -13,10 +14,15 @@ class Qwen35 final : public Hybrid {
 
   Prediction forward(const Scope& scope, const Batch& batch) const override;
 
+  const SelfAttentionConfig& attention() const { return attention_; }
+  const RopeConfig& rope() const { return rope_; }
+  // How many of a head's pairs turn.
+  int64_t rope_pairs() const { return rope_frequencies_.type.size(); }
+
  private:
   SelfAttentionConfig attention_;
   HostTensor rope_frequencies_;
-  float rope_magnitude_ = 1;
+  RopeConfig rope_;
 };
 
 }  // namespace treadle

@@ -121,7 +121,7 @@ Qwen35::Qwen35(const ConfigReader& config)
       attention_(read_gated_attention(ConfigReader(*settings().json), settings().norm)) {
   const auto [rope, pairs] = read_partial_rope(*settings().json, attention_.head_dim, settings().context_length);
   rope_frequencies_ = rope_frequencies(rope, 2 * pairs);
-  rope_magnitude_ = rope.magnitude;
+  rope_ = rope;
 }
 
 }  // namespace treadle

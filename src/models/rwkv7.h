@@ -28,8 +28,9 @@ class RwkvArchitecture : public Architecture {
   int64_t context_length() const override { return config_.context_length; }
   Json config() const override;
 
- protected:
   const RwkvConfig& settings() const { return config_; }
+
+ protected:
   std::string summary_as(std::string_view name) const;
 
  private:

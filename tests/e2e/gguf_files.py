@@ -1,5 +1,7 @@
-"""Writes GGUF files from Hugging Face folders, making the changes that llama.cpp's converter makes."""
+"""Writes GGUF files from Hugging Face folders, making the changes that llama.cpp's converter makes, and reads them."""
 
+import io
+import math
 import re
 import struct
 from pathlib import Path
@@ -86,3 +88,39 @@ def write_gguf(path: Path, metadata: dict[str, Any], tensors: dict[str, Any]) ->
         data += bytes(-len(data) % 32)
     path.write_bytes(header + bytes(-len(header) % 32) + data)
     return path
+
+
+class Reader:
+    """Only the types of values that llama.cpp's converter writes."""
+
+    def __init__(self, path: Path) -> None:
+        self.stream = io.BytesIO(path.read_bytes())
+
+    def number(self, form: str) -> Any:
+        return struct.unpack(f"<{form}", self.stream.read(struct.calcsize(form)))[0]
+
+    def text(self) -> str:
+        return self.stream.read(self.number("Q")).decode()
+
+    def value(self, kind: int) -> tuple[int, Any]:
+        if kind == 9:
+            element = self.number("I")
+            return element, [self.value(element)[1] for _ in range(self.number("Q"))]
+        return kind, self.text() if kind == 8 else self.number({4: "I", 5: "i", 6: "f", 7: "?"}[kind])
+
+
+def read_gguf(path: Path) -> tuple[dict[str, tuple[int, Any]], dict[str, Any]]:
+    """Each value with its type, and the tensors, which must be float32."""
+    reader = Reader(path)
+    assert reader.stream.read(8) == b"GGUF\3\0\0\0"
+    tensor_count, key_count = reader.number("Q"), reader.number("Q")
+    metadata = {reader.text(): reader.value(reader.number("I")) for _ in range(key_count)}
+    places = {}
+    for _ in range(tensor_count):
+        name = reader.text()
+        shape = [reader.number("Q") for _ in range(reader.number("I"))][::-1]
+        assert reader.number("I") == TYPES[torch.float32]
+        places[name] = shape, reader.number("Q") // 4
+    reader.stream.read(-reader.stream.tell() % 32)
+    data = torch.frombuffer(bytearray(reader.stream.read()), dtype=torch.float32)
+    return metadata, {name: data[at : at + math.prod(shape)].reshape(shape) for name, (shape, at) in places.items()}

@@ -92,7 +92,7 @@ def test_devices_lists_the_cpu_and_it_passes_its_selftest(treadle: Treadle) -> N
         ("export -m MODEL", "--output"),
         ("export -m MODEL -o .", "--force"),
         ("export -m MODEL -o binary --force", "not a folder"),
-        ("export -m MODEL -o out.gguf", "GGUF"),
+        ("export -m MODEL -o out.gguf --type iq2_xxs", "q4_k_m"),
         ("export -m MODEL -o out --type q4_0", "q4_0"),
         ("export -m MODEL -o out.bin --type bf16", "f32"),
         ("bench --config binary", "not valid JSON"),

@@ -192,3 +192,20 @@ def test_what_would_be_misread_is_refused(
 ) -> None:
     model = write_model(tmp_path / "model.gguf", architecture, DECODER | keys, llama_tensors | tensors)
     assert message in treadle.error("dump", "-m", model, "--ids", IDS[0], "-o", tmp_path / "out")
+
+
+def test_a_split_model_is_opened_by_its_first_part(
+    treadle: Treadle, llama_tensors: dict[str, Any], tmp_path: Path
+) -> None:
+    whole = write_model(tmp_path / "whole.gguf", "llama", DECODER, llama_tensors)
+    keys = {"general.architecture": "llama"} | {f"llama.{key}": value for key, value in DECODER.items()}
+    parts = [tmp_path / f"model-0000{number}-of-00003.gguf" for number in (1, 2, 3)]
+    for index, part in enumerate(parts):
+        split = {"split.no": index, "split.count": 3, "split.tensors.count": len(llama_tensors)}
+        write_gguf(part, split if index else split | keys, dict(list(llama_tensors.items())[index::3]))
+    assert torch.equal(dump(treadle, parts[0])["logits"], dump(treadle, whole)["logits"])
+    assert "-00001-of-00003.gguf" in treadle.error("inspect", "-m", parts[1])
+    parts[2].rename(parts[1])
+    assert "not its part 2 of 3" in treadle.error("inspect", "-m", parts[0])
+    parts[1].unlink()
+    assert f"{parts[1]} is missing" in treadle.error("inspect", "-m", parts[0])
