@@ -129,7 +129,7 @@ constexpr std::array<std::pair<DType, double>, 9> kWritten = {{{kQ8_0, 0.00535},
                                                                {kQ4_K, 0.0713},
                                                                {kQ5_K, 0.0361},
                                                                {kQ6_K, 0.0177},
-                                                               {kTQ2_0, 0.81}}};
+                                                               {kTQ2_0, 0.807}}};
 
 TEST(Quantize, LosesNoMoreThanLlamaCpp) {
   for (const auto& [dtype, theirs] : kWritten) {
