@@ -8,6 +8,7 @@
 #include "cli/shared_flags.h"
 #include "cli/training_flags.h"
 #include "core/units.h"
+#include "models/hub_model.h"
 #include "models/outline.h"
 #include "train/run.h"
 
@@ -42,7 +43,7 @@ class TrainCommand final : public Command {
     flags.text("--arch", "NAME", family_, "Such as qwen3, gpt2, rwkv7, kda or mlp. Default: llama");
     flags.text("--size", "COUNT", size_, "Parameters, such as 10M. Default: what suits the data and the time");
     flags.text("--config", "FILE", config_, "A config.json, instead of --arch and --size");
-    flags.text("-m,--model", "PATH", start_, "Start from this model's weights and tokenizer");
+    flags.text("-m,--model", "MODEL", start_, "Start from this model's weights and tokenizer");
     flags.text("--tokenizer", "FILE|bytes", tokenizer_, "Default: one is learned from the data");
     flags.integer("--vocab-size", vocab_size_, {257, 1 << 20}, "Of the learned tokenizer");
     training_.declare(flags);
@@ -51,6 +52,7 @@ class TrainCommand final : public Command {
   }
 
   void run(Invocation& invocation) override {
+    if (start_ && !resumed_) start_ = locate_model(*start_, ModelPart::kAll);  // While Ctrl-C still ends a download.
     catch_interrupts();
     Display display;
     const Workshop workshop{display, invocation.threads(),
@@ -86,7 +88,7 @@ class TrainCommand final : public Command {
     if (tokenizer_) request.tokenizer = *tokenizer_ == "bytes" ? byte_tokenizer() : load_tokenizer_file(*tokenizer_);
     if (start_) {
       model = load_model(*start_);
-      require(!output_ || !exists(*output_) || !exists(*start_) || !equivalent(*start_, *output_),
+      require(!output_ || !exists(*output_) || !equivalent(*start_, *output_),
               "-m and -o are the same folder; choose a new one, or use --resume");
       request.architecture = model.architecture;
       request.pretrained = true;
