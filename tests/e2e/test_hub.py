@@ -303,6 +303,14 @@ def test_a_colon_chooses_the_file(
     assert hub.fetched() == fetched
 
 
+def test_a_gguf_file_runs_by_its_type(user: User, hub: Hub, model: Path) -> None:
+    file = user.home / "m-F16.gguf"
+    user.treadle.run("export", "-m", model, "-o", file, "--type", "f16")
+    hub.files[f"gguf/{file.name}"] = file.read_bytes()
+    assert user.run(f"{NAME}:F16") == user.run(f"{NAME}:F16", HF_HUB_OFFLINE=1) == user.run(file)
+    assert hub.fetched() == [f"gguf/{file.name}"]
+
+
 def test_paths_win_and_mistyped_ones_are_not_sent(user: User, hub: Hub, model: Path, text: str) -> None:
     shutil.copytree(model, user.home / NAME)
     assert user.run() == text
