@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "core/names.h"
 
@@ -85,7 +84,8 @@ struct MixChooser {
     if (matrix.name == head) return mix.usual == kQ8_0 ? kQ8_0 : kQ6_K;
     if (matrix.name == "token_embd.weight") return mix.usual == kTQ2_0 ? kQ4_K : mix.usual;
     if (makes_values(matrix)) return for_values(next_value_matrix++);
-    if (is_named(matrix, {"ffn_down"})) return for_down_projection(std::atoi(&matrix.name[matrix.name.find('.') + 1]));
+    if (is_named(matrix, {"ffn_down"}))
+      return for_down_projection(std::stoi(matrix.name.substr(matrix.name.find('.') + 1)));
     if (eight_experts && is_named(matrix, {"attn_k."})) return kQ8_0;
     if (eight_experts && is_named(matrix, {"attn_output."}) && mix.usual == kQ4_K) return kQ5_K;
     return mix.usual;

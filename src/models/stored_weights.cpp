@@ -94,6 +94,7 @@ HostTensor scatter_pieces(const std::vector<Piece>& pieces, const Shape& shape) 
 
 HostTensor rearranged(const StoredTensor& tensor, const TensorSource& parameters) {
   std::vector<Piece> pieces;
+  pieces.reserve(tensor.parts.size());
   for (const StoredPart& part : tensor.parts) pieces.push_back({parameters(part.parameter), part.view});
   return gather_pieces(pieces, tensor.shape);
 }

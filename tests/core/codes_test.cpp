@@ -4,10 +4,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <random>
 
 #include "core/host_tensor.h"
-#include "core/quantize.h"
+#include "core/random.h"
 
 namespace treadle::test {
 namespace {
@@ -72,9 +71,9 @@ class EveryEncoding : public testing::TestWithParam<DType> {};
 TEST_P(EveryEncoding, AnyRangeOfRandomBlocksIsReadExactly) {
   const DType dtype = GetParam();
   const int64_t block = block_elements(dtype);
-  std::mt19937 random(1);
+  const Random random(1);
   std::vector<uint8_t> bytes(1 + bytes_for(dtype, 8 * kCount));
-  for (uint8_t& byte : bytes) byte = random();
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<uint8_t>(256 * random.uniform(i));
   const HostTensor tensor{{dtype, {8, kCount}}, reinterpret_cast<const std::byte*>(&bytes[1])};
   for (const auto& [first, count] : {std::pair{0L, 8 * kCount}, {3, 5}, {31, 2}, {250, 700}, {8 * kCount - 1, 1}}) {
     std::vector<float> found(count);
@@ -102,10 +101,9 @@ std::vector<float> round_trip(const std::vector<float>& values, DType dtype) {
 }
 
 std::vector<float> normal_values(float deviation) {
-  std::mt19937 random(2);
-  std::normal_distribution<float> normal(0, deviation);
+  const Random random(2);
   std::vector<float> values(64 * kCount);
-  for (float& value : values) value = normal(random);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = deviation * random.normal(i);
   return values;
 }
 

@@ -15,7 +15,7 @@ from test_gguf import CASES, FIXTURES
 from tiny_models import CONFIG, assert_same_logits, dump, make_model
 
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-CONFIGS = {name: config for name, (_, config, _) in CASES.items() if name != "qwen35moe"} | {
+CONFIGS: dict[str, dict[str, Any]] = {name: config for name, (_, config, _) in CASES.items() if name != "qwen35moe"} | {
     "llama3": {"rope_scaling": LLAMA3 | {"original_max_position_embeddings": 32}},
     "mistral": {"model_type": "mistral", "sliding_window": 128},
 }
