@@ -5,12 +5,11 @@ A step has the same number of tokens at every length, so a model whose cost for 
 
 import argparse
 import json
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from compare_training import Timing, llama, measure
+from compare_training import llama, measure_in_turn
 
 
 def models(width: int, layers: int) -> dict[str, dict[str, object]]:
@@ -28,17 +27,14 @@ def models(width: int, layers: int) -> dict[str, dict[str, object]]:
 
 def compare(configs: dict[str, Path], length: int, arguments: argparse.Namespace) -> None:
     shape = ["--batch-size", max(1, arguments.tokens // length), "--seq-len", length, "--steps", arguments.steps]
-    timings: dict[str, list[Timing]] = {name: [] for name in configs}
-    for _ in range(arguments.rounds):
-        for name, config in configs.items():
-            timing = measure([arguments.treadle, "bench", "--train", "--json", "--config", config, *shape], {}, None)
-            if timing is None:
-                sys.exit(f"{name} did not finish at length {length}")
-            timings[name].append(timing)
-    speeds = {name: statistics.median(timing.tokens_per_second for timing in found) for name, found in timings.items()}
-    for name, speed in speeds.items():
-        peak = max(timing.peak_rss_mb for timing in timings[name])
-        print(f"| {length:,} | {name} | {speed:,.0f} | {speed / speeds['llama']:.2f} | {peak:,} |", flush=True)
+    command = [arguments.treadle, "bench", "--train", "--json", *shape, "--config"]
+    timings = measure_in_turn({name: [*command, config] for name, config in configs.items()}, arguments.rounds)
+    for name, timing in timings.items():
+        if timing is None or timings["llama"] is None:
+            sys.exit(f"a model did not finish at length {length}")
+        speed = timing.tokens_per_second
+        ratio = speed / timings["llama"].tokens_per_second
+        print(f"| {length:,} | {name} | {speed:,.0f} | {ratio:.2f} | {timing.peak_rss_mb:,} |", flush=True)
 
 
 def main() -> None:

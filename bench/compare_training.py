@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -77,18 +78,46 @@ def measure(command: list[object], environment: dict[str, str], timeout: float |
     return Timing(result["tokens_per_second"], result["peak_rss_mb"])
 
 
+def measure_in_turn(
+    commands: dict[str, list[object]], rounds: int, timeout: float | None = None
+) -> dict[str, Timing | None]:
+    """Each command's median speed and largest memory. Taking turns spreads the machine's moods over all of them."""
+    found: dict[str, list[Timing]] = {name: [] for name in commands}
+    for finished in range(rounds):
+        for name, command in commands.items():
+            is_peer = name.startswith("PyTorch")
+            if len(found[name]) == finished and (
+                timing := measure(command, TORCH_ENVIRONMENT if is_peer else {}, timeout if is_peer else None)
+            ):
+                found[name].append(timing)
+    return {
+        name: Timing(statistics.median(t.tokens_per_second for t in each), max(t.peak_rss_mb for t in each))
+        if each
+        else None
+        for name, each in found.items()
+    }
+
+
 def compare(name: str, config: Path, arguments: argparse.Namespace) -> None:
     shape = ["--batch-size", arguments.batch_size, "--seq-len", arguments.seq_len, "--steps", arguments.steps]
     shape += ["--threads", arguments.threads]
-    timings: dict[str, Timing | None] = {}
-    for mode in arguments.modes:
-        command = [arguments.python, Path(__file__).with_name("torch_training.py"), config, mode, *shape]
-        timings[f"PyTorch {mode}"] = measure(command, TORCH_ENVIRONMENT, arguments.timeout)
-    fastest = max((timing.tokens_per_second for timing in timings.values() if timing), default=None)
+    script = Path(__file__).with_name("torch_training.py")
+    peers = {f"PyTorch {mode}": [arguments.python, script, config, mode, *shape] for mode in arguments.modes}
+    ours = {}
     for precision in arguments.precisions:
-        command = [arguments.treadle, "bench", "--train", "--json", "--config", config, *shape]
-        command += [] if precision == "default" else ["--precision", precision]
-        timings[f"Treadle {precision}"] = measure(command, {}, None)
+        flags = [] if precision == "default" else ["--precision", precision]
+        ours[f"Treadle {precision}"] = [
+            arguments.treadle,
+            "bench",
+            "--train",
+            "--json",
+            "--config",
+            config,
+            *shape,
+            *flags,
+        ]
+    timings = measure_in_turn(peers | ours, arguments.rounds, arguments.timeout)
+    fastest = max((timing.tokens_per_second for peer in peers if (timing := timings[peer])), default=None)
 
     for program, timing in timings.items():
         if timing is None:
@@ -110,6 +139,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--seq-len", type=int, default=256)
     parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3, help="how often the programs take turns")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--timeout", type=float, default=400, help="seconds for one mode of PyTorch")
     arguments = parser.parse_args()

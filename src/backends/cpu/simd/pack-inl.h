@@ -13,9 +13,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
 
-// Writes whole vectors of words, with zeros past the row's end, and returns the row's unit.
+// Writes whole vectors of words, with zeros past the row's end, and returns the row's unit. A row that
+// comes soon is `ahead` floats on.
 template <class Format>
-HWY_INLINE float pack_row(const float* row, int64_t depth, Word* out) {
+HWY_INLINE float pack_row(const float* row, int64_t depth, Word* out, int64_t ahead) {
   constexpr int64_t kSpan = Format::kStepDepth * kLanes;
   Floats unit = splat(1);
   if constexpr (Format::kScaled) unit = Format::unit(splat(dot(row, row, depth)));
@@ -26,7 +27,10 @@ HWY_INLINE float pack_row(const float* row, int64_t depth, Word* out) {
     out += kLanes;
   };
   int64_t k = 0;
-  for (; k + kSpan <= depth; k += kSpan) put(load(row + k), load(row + k + kSpan - kLanes));
+  for (; k + kSpan <= depth; k += kSpan) {
+    for (int64_t line = 0; line < kSpan; line += kLineFloats) hwy::Prefetch(row + ahead + k + line);
+    put(load(row + k), load(row + k + kSpan - kLanes));
+  }
   if (k < depth) {
     const int64_t first = std::min(kLanes, depth - k);
     put(hn::LoadN(kFloats, row + k, first), hn::LoadN(kFloats, row + k + first, depth - k - first));
@@ -38,7 +42,7 @@ template <class Format>
 void pack_left_rows(Matrix<const float> source, const Lines& out) {
   for (int64_t row = 0; row < source.rows; ++row) {
     Word* line = out.words + row / kTileRows * out.group_stride + row % kTileRows * out.line_stride;
-    const float unit = pack_row<Format>(source.row(row), source.columns, line);
+    const float unit = pack_row<Format>(source.row(row), source.columns, line, 2 * source.stride);
     if constexpr (Format::kScaled) out.scales[row] = unit;
   }
 }
@@ -79,7 +83,7 @@ void pack_right_rows(Matrix<const float> source, const Lines& out) {
   for (int64_t first = 0; first < source.rows; first += kLanes) {
     for (int64_t lane = 0; lane < kLanes; ++lane) {
       const int64_t row = std::min(first + lane, source.rows - 1);  // Spare lanes repeat the last row.
-      const float unit = pack_row<Format>(source.row(row), source.columns, stage + lane * kStride);
+      const float unit = pack_row<Format>(source.row(row), source.columns, stage + lane * kStride, 2 * source.stride);
       if constexpr (Format::kScaled) out.scales[first + lane] = unit;
     }
     Word* to = out.words + first / kPanelColumns * out.group_stride + first % kPanelColumns;
