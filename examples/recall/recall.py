@@ -66,10 +66,11 @@ def accuracy(treadle: Path, run: Path, rng: random.Random, sequences: int) -> fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("arch", choices=CONFIGS)
     parser.add_argument("--treadle", type=Path, default=Path(__file__).parents[2] / "build/bin/treadle")
     parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--trials", type=int, default=200, help="how many new sequences it is tested on")
     parser.add_argument("--seed", type=int, default=0)
     arguments, training_flags = parser.parse_known_args()
 
@@ -88,7 +89,9 @@ def main() -> None:
         command += ["--seq-len", LENGTH, "--batch-size", BATCH, "--no-shuffle", "--epochs", 1, "--seed", arguments.seed]
         if subprocess.run([*map(str, command), *training_flags], stdout=sys.stderr).returncode != 0:
             sys.exit(1)
-        print(f"{arguments.arch} recalls {accuracy(arguments.treadle, run, rng, 200):.2%} of the values in new sequences")
+        print(
+            f"{arguments.arch} recalls {accuracy(arguments.treadle, run, rng, arguments.trials):.2%} of the values in new sequences"
+        )
 
 
 if __name__ == "__main__":

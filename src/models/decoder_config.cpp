@@ -100,8 +100,7 @@ void read_qwen3_moe(const ConfigReader& config, DecoderConfig& decoder) {
                      .hidden_width = config.size("moe_intermediate_size", 768, ConfigReader::kLargestSize / count),
                      .renormalise = config.flag("norm_topk_prob", false),
                      .activation = decoder.activation};
-  const bool unbalanced = config.json().value("router_aux_loss_coef", Json()) == 0;
-  decoder.experts.balancing_loss = unbalanced ? 0 : config.number("router_aux_loss_coef", 0.001);
+  decoder.experts.balancing_loss = read_balancing_loss(config);
   require(decoder.experts.chosen <= count, "num_experts_per_tok {} is more than num_experts {}", decoder.experts.chosen,
           count);
   const int64_t step = config.size("decoder_sparse_step", 1);
@@ -134,16 +133,6 @@ void read_own_type(const ConfigReader& config, DecoderConfig& decoder) {
   if (config.flag("qk_norm", false)) decoder.attention.head_norm = decoder.norm();
 }
 
-void refuse_own_keys(const ConfigReader& config) {
-  try {
-    config.refuse("norm_type", R"("rms_norm")");
-    config.refuse("gated_mlp", "true");
-    config.refuse("qk_norm", "false");
-  } catch (const Error& error) {
-    fail("{}, unless model_type is \"{}\"", error.what(), kOwnType);
-  }
-}
-
 struct DecoderType {
   std::string_view model_type;
   std::string_view class_name;
@@ -169,6 +158,21 @@ constexpr std::array kDecoderTypes = {
 };
 
 }  // namespace
+
+void refuse_own_keys(const ConfigReader& config) {
+  try {
+    config.refuse("norm_type", R"("rms_norm")");
+    config.refuse("gated_mlp", "true");
+    config.refuse("qk_norm", "false");
+  } catch (const Error& error) {
+    fail("{}, unless model_type is \"{}\"", error.what(), kOwnType);
+  }
+}
+
+float read_balancing_loss(const ConfigReader& config) {
+  constexpr std::string_view kKey = "router_aux_loss_coef";
+  return config.json().value(kKey, Json()) == 0 ? 0 : static_cast<float>(config.number(kKey, 0.001));
+}
 
 DecoderConfig read_decoder_config(const ConfigReader& config) {
   const auto* type = std::ranges::find(kDecoderTypes, config.text("model_type"), &DecoderType::model_type);

@@ -44,4 +44,8 @@ struct DecoderConfig {
 
 DecoderConfig read_decoder_config(const ConfigReader& config);
 
+// Those that only our own model_type has, and that transformers would silently ignore.
+void refuse_own_keys(const ConfigReader& config);
+float read_balancing_loss(const ConfigReader& config);
+
 }  // namespace treadle

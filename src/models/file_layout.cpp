@@ -83,8 +83,11 @@ void transpose_matrix(StoredTensor& tensor) {
 FileLayout::Change reshape_to(Shape shape) {
   return [shape = std::move(shape)](StoredTensor& tensor) {
     const int64_t left = f32(tensor.shape).size() / -f32(shape).size();
-    tensor.shape = shape;
-    std::ranges::replace(tensor.shape, -1, left);
+    Shape changed = shape;
+    std::ranges::replace(changed, -1, left);
+    require(f32(changed).size() == f32(tensor.shape).size(), "{} is {}, and cannot be stored as {}", tensor.name,
+            format_as(f32(tensor.shape)), format_as(f32(changed)));
+    tensor.shape = changed;
   };
 }
 

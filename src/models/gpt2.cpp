@@ -46,6 +46,7 @@ Prediction Gpt2::forward(const Scope& scope, const Batch& batch) const {
 }
 
 Gpt2::Gpt2(const ConfigReader& config) : json_(std::make_shared<Json>(config.json())) {
+  refuse_own_keys(config);
   config.refuse("add_cross_attention", "false");
   config.refuse("is_causal", "true");
   config.refuse("pruned_heads", "{}");

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "models/decoder_config.h"
 #include "models/hybrid_config.h"
 #include "models/qwen3_5.h"
 #include "models/rope_config.h"
@@ -63,11 +64,10 @@ ExpertsConfig read_qwen_experts(const ConfigReader& config) {
   const int64_t count = config.size("num_experts", 256, kMostParts);
   const int64_t chosen = config.size("num_experts_per_tok", 8);
   require(chosen <= count, "num_experts_per_tok is {}, but num_experts is only {}", chosen, count);
-  const bool unbalanced = config.json().value("router_aux_loss_coef", Json()) == 0;
   return {.count = count,
           .chosen = chosen,
           .hidden_width = read_part_size(config, "moe_intermediate_size", 512, count),
-          .balancing_loss = unbalanced ? 0 : static_cast<float>(config.number("router_aux_loss_coef", 0.001))};
+          .balancing_loss = read_balancing_loss(config)};
 }
 
 HybridConfig read_qwen35(const Json& json) {

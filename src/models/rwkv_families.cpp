@@ -41,9 +41,12 @@ RwkvConfig read_rwkv_sizes(const ConfigReader& config, std::string_view class_na
 
 std::shared_ptr<const Architecture> make_rwkv7(const ConfigReader& reader) {
   const int64_t width = reader.size("hidden_size");
-  // The number of heads counts only where their size is null.
-  const int64_t head_dim =
-      reader.mentions("head_dim") && !reader.has("head_dim") ? width / reader.size("num_heads") : kRwkvHeadDim;
+  int64_t head_dim = kRwkvHeadDim;
+  if (reader.mentions("head_dim") && !reader.has("head_dim")) {  // Only then does the number of heads count.
+    const int64_t heads = reader.size("num_heads");
+    require(width % heads == 0, "hidden_size {} is not a multiple of num_heads {}", width, heads);
+    head_dim = width / heads;
+  }
   RwkvConfig config = read_rwkv_sizes(reader, "RWKV7ForCausalLM", "head_dim", head_dim);
   reader.refuse("attn");
   reader.refuse("hidden_act", R"("sqrelu")");
@@ -57,6 +60,7 @@ std::shared_ptr<const Architecture> make_rwkv7(const ConfigReader& reader) {
                             : round_up(static_cast<int64_t>(std::min(reader.number("hidden_ratio", 4), 1024.0) *
                                                             static_cast<double>(width)),
                                        32);
+  require(config.hidden_width > 0, "hidden_ratio times hidden_size is less than 1");
   config.norm = {.epsilon = static_cast<float>(reader.number("norm_eps", 1e-5)), .centred = true};
   config.time_mix.ranks = read_ranks(reader, 16);
   config.time_mix.group_norm_epsilon = static_cast<float>(config.time_mix.head_dim) * config.norm.epsilon;
@@ -91,13 +95,14 @@ TimeMixRanks usual_ranks(int64_t width) {
 }
 
 // With the keys that both have.
-Json rwkv_for_size(const SizeRequest& request, Json config, int64_t (*hidden_width)(int64_t), int64_t mlp_matrices) {
+Json rwkv_for_size(const SizeRequest& request, Json config, TimeMixRanks (*ranks_for)(int64_t),
+                   int64_t (*hidden_width)(int64_t), int64_t mlp_matrices) {
   const auto layer = [&](int64_t width) {
-    const auto [decay, erase, value, gate] = usual_ranks(width);
+    const auto [decay, erase, value, gate] = ranks_for(width);
     return width * (4 * width + 2 * (decay + erase + value + gate) + mlp_matrices * hidden_width(width));
   };
   const Proportions shape = proportions_for(request, {[](int64_t) { return kRwkvHeadDim; }, layer, Tying::kNever});
-  const TimeMixRanks ranks = usual_ranks(shape.width);
+  const TimeMixRanks ranks = ranks_for(shape.width);
   config.update({{"vocab_size", request.vocab_size},
                  {"hidden_size", shape.width},
                  {"intermediate_size", hidden_width(shape.width)},
@@ -113,13 +118,14 @@ Json rwkv_for_size(const SizeRequest& request, Json config, int64_t (*hidden_wid
 
 Json rwkv7_for_size(const SizeRequest& request) {
   const Json keys = {{"model_type", "rwkv7"}, {"head_dim", kRwkvHeadDim}, {"norm_eps", 1e-5}};
-  return rwkv_for_size(request, keys, [](int64_t width) { return 4 * width; }, 2);
+  return rwkv_for_size(request, keys, usual_ranks, [](int64_t width) { return 4 * width; }, 2);
 }
 
 Json arwkv7_for_size(const SizeRequest& request) {
   const Json keys = {{"model_type", "rwkv_hybrid"}, {"head_size", kRwkvHeadDim},  {"wkv_version", 7},
                      {"wkv_has_gate", true},        {"wkv_has_group_norm", true}, {"rms_norm_eps", 1e-6}};
-  return rwkv_for_size(request, keys, usual_gated_width, 3);
+  // The authors' code has these at every width.
+  return rwkv_for_size(request, keys, [](int64_t) { return TimeMixRanks{64, 64, 32, 128}; }, usual_gated_width, 3);
 }
 
 }  // namespace

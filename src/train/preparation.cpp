@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/units.h"
 #include "data/text_sample.h"
+#include "models/hugging_face_layouts.h"
 #include "models/outline.h"
 #include "text/bpe_trainer.h"
 #include "train/defaults.h"
@@ -145,6 +146,7 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   require(settings.seq_len <= architecture.context_length() || Outline(architecture).is_endless(),
           "--seq-len {} is longer than the model's context of {} (max_position_embeddings)", settings.seq_len,
           architecture.context_length());
+  hugging_face_layout(architecture);  // Refuses now what could not be saved.
   tell_of_dropout(architecture.config(), display);
 
   budget.parameters = static_cast<double>(architecture.parameter_count());

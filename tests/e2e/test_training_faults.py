@@ -89,7 +89,14 @@ def test_divergence_is_a_failure_that_keeps_the_last_good_checkpoint(
     assert (contents(run / "checkpoint"), weights(run)) == saved
 
 
-@pytest.mark.parametrize("shape", [("--size", "400k", "--batch-size", 16), ("--size", "12M", "--batch-size", 2)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        ("--size", "400k", "--batch-size", 16),
+        ("--size", "12M", "--batch-size", 2),
+        *(("--arch", arch, "--size", "2M", "--batch-size", 8) for arch in ("rwkv7", "kda", "qwen3_moe")),
+    ],
+)
 def test_the_printed_memory_is_within_15_percent(
     treadle: Treadle, tales: Path, tmp_path: Path, shape: tuple[object, ...]
 ) -> None:
