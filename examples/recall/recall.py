@@ -22,14 +22,14 @@ FILLER = 200
 BOUNDARY = 256  # The byte tokenizer's one special token, which ends a document and starts the next.
 BATCH = 8
 
-COMMON = {"vocab_size": 257, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
+COMMON = {"vocab_size": 257, "hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 2}
 CONFIGS = {
     "rwkv7": COMMON
     | {"model_type": "rwkv7", "head_dim": 64}
     | {f"{name}_low_rank_dim": 16 for name in ("decay", "a", "v", "gate")},
     "kda": COMMON
     | {"model_type": "kimi_linear", "num_attention_heads": 1, "first_k_dense_replace": 2}
-    | {"linear_attn_config": {"num_heads": 1, "head_dim": 64, "kda_layers": [1, 2], "full_attn_layers": []}},
+    | {"linear_attn_config": {"num_heads": 2, "head_dim": 64, "kda_layers": [1, 2], "full_attn_layers": []}},
 }
 
 
