@@ -22,14 +22,14 @@ FILLER = 200
 BOUNDARY = 256  # The byte tokenizer's one special token, which ends a document and starts the next.
 BATCH = 8
 
-COMMON = {"vocab_size": 257, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
+COMMON = {"vocab_size": 257, "hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 2}
 CONFIGS = {
     "rwkv7": COMMON
     | {"model_type": "rwkv7", "head_dim": 64}
     | {f"{name}_low_rank_dim": 16 for name in ("decay", "a", "v", "gate")},
     "kda": COMMON
     | {"model_type": "kimi_linear", "num_attention_heads": 1, "first_k_dense_replace": 2}
-    | {"linear_attn_config": {"num_heads": 1, "head_dim": 64, "kda_layers": [1, 2], "full_attn_layers": []}},
+    | {"linear_attn_config": {"num_heads": 2, "head_dim": 64, "kda_layers": [1, 2], "full_attn_layers": []}},
 }
 
 
@@ -66,10 +66,11 @@ def accuracy(treadle: Path, run: Path, rng: random.Random, sequences: int) -> fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("arch", choices=CONFIGS)
     parser.add_argument("--treadle", type=Path, default=Path(__file__).parents[2] / "build/bin/treadle")
     parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--trials", type=int, default=200, help="how many new sequences it is tested on")
     parser.add_argument("--seed", type=int, default=0)
     arguments, training_flags = parser.parse_known_args()
 
@@ -88,7 +89,9 @@ def main() -> None:
         command += ["--seq-len", LENGTH, "--batch-size", BATCH, "--no-shuffle", "--epochs", 1, "--seed", arguments.seed]
         if subprocess.run([*map(str, command), *training_flags], stdout=sys.stderr).returncode != 0:
             sys.exit(1)
-        print(f"{arguments.arch} recalls {accuracy(arguments.treadle, run, rng, 200):.2%} of the values in new sequences")
+        print(
+            f"{arguments.arch} recalls {accuracy(arguments.treadle, run, rng, arguments.trials):.2%} of the values in new sequences"
+        )
 
 
 if __name__ == "__main__":
