@@ -10,7 +10,7 @@ class Decoder : public Architecture {
  public:
   explicit Decoder(const ConfigReader& config);
 
-  Prediction forward(const Scope& scope, const Batch& batch) const override;
+  Prediction forward(const Scope& outer, const Batch& batch) const override;
 
   int64_t vocab_size() const override { return config_.vocab_size; }
   int64_t context_length() const override { return config_.context_length; }

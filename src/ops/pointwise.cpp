@@ -31,6 +31,7 @@ int64_t Pointwise::repeats(const TensorType& type) const {
 
 std::vector<Term> Pointwise::terms() const {
   std::vector<Term> terms;
+  terms.reserve(results.size());
   for (const Result& result : results) terms.push_back(result.term);
   return terms;
 }
@@ -56,6 +57,7 @@ void Pointwise::reference(Inputs inputs, Outputs outputs) const {
   std::vector<double> memory(expression.instructions().size() * period);
   const Matrix<double> values{memory.data(), std::ssize(expression.instructions()), period};
   std::vector<int64_t> shared;
+  shared.reserve(results.size());
   for (const Result& result : results) shared.push_back(repeats(f32(result.summed_to)));
   for (int64_t first = 0; first < size; first += period) {
     expression.evaluate(inputs, first, values);

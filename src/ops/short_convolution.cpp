@@ -52,8 +52,8 @@ Values ShortConvolution::backward(const Backward& node) {
 }
 
 Value token_shift(Value x, Value sequences, Value state) {
-  static const HostTensor kTaps = HostTensor::from_floats({2, 1}, {1, 0});
-  return short_convolution(x, spread(x.graph->constant(kTaps), {2, x.columns()}), sequences, state);
+  static const HostTensor taps = HostTensor::from_floats({2, 1}, {1, 0});
+  return short_convolution(x, spread(x.graph->constant(taps), {2, x.columns()}), sequences, state);
 }
 
 void TapsGradient::reference(Inputs inputs, Outputs outputs) const {

@@ -9,6 +9,7 @@ namespace {
 // Whether every column of every output comes from exactly one run.
 bool only_copies(const MoveColumns& op) {
   std::vector<std::vector<int>> writes;
+  writes.reserve(op.widths.size());
   for (const int64_t width : op.widths) writes.emplace_back(width);
   for (const auto& [from, to, count] : op.runs) {
     for (int& column : std::span(writes[to.matrix]).subspan(to.column, count)) ++column;
