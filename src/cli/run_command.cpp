@@ -28,6 +28,13 @@ class RunCommand final : public Command {
     flags.integer("--top-k", sampling.top_k, kNotNegative, "Keep this many tokens; 0 keeps all. Default: 40");
     flags.real("--top-p", sampling.top_p, {0, 1}, "Keep this share of the probability. Default: 0.95");
     flags.real("--min-p", sampling.min_p, {0, 1}, "Drop tokens below this share of the likeliest. Default: 0.05");
+    PenaltyOptions& penalties = options_.penalties;
+    flags.integer("--repeat-last-n", penalties.window, {-1, kLargestCount},
+                  "How many of the last tokens are penalized; -1 is all. Default: 64");
+    flags.real("--repeat-penalty", penalties.repeat, {0.01, 100}, "Divide their logits by this. Default: 1");
+    flags.real("--presence-penalty", penalties.presence, {-1000, 1000}, "Subtract this from their logits. Default: 0");
+    flags.real("--frequency-penalty", penalties.frequency, {-1000, 1000},
+               "Subtract this for each time that one came. Default: 0");
     flags.list("--stop", "TEXT", options_.stops, "End before any of these");
     flags.text("--load-state", "FILE", load_state_, "Go on from this state; the prompt comes after its text");
     flags.text("--save-state", "FILE", save_state_, "Write the state at the end, or at Ctrl-C");

@@ -11,6 +11,7 @@ namespace treadle {
 std::string Bookmark::add_prompt(const Tokenizer& tokenizer, std::span<const Token> prompt) {
   if (prompt.empty()) return {};
   unfed.insert(unfed.end(), prompt.begin(), prompt.end());
+  recent.insert(recent.end(), prompt.begin(), prompt.end());
   has_text |= !std::ranges::all_of(prompt, [&](Token token) { return tokenizer.is_special(token); });
   return repair_utf8(std::exchange(held, {}));
 }
@@ -31,6 +32,7 @@ Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& book
   require(!unfed.empty() || !logits.empty(),
           "the prompt is empty, and the tokenizer has no BOS or EOS to start from; give some text");
   TextStream stream(tokenizer, options.stops, bookmark.next_part());
+  Penalties penalties(options.penalties, bookmark.recent);
   Sampler sampler(options.sampling, bookmark.sampled);
   Generation result;
   const auto emit = [&](const std::string& text) {
@@ -56,11 +58,13 @@ Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& book
       if (const std::optional<Ending> ending = feed()) return *ending;
       if (enough) return Ending::kMaxTokens;
       // A model's vocabulary may be padded with ids that have no text.
-      const Token token = sampler.sample(logits.first(std::min(std::ssize(logits), tokenizer.vocab_size())));
+      const Token token =
+          sampler.sample(penalties.apply(logits.first(std::min(std::ssize(logits), tokenizer.vocab_size()))));
       if (token == tokenizer.eos() || token == tokenizer.bos() || std::ranges::count(options.end_tokens, token) > 0) {
         return Ending::kEndToken;
       }
       unfed = {&result.tokens.emplace_back(token), 1};
+      penalties.add(token);
       bookmark.has_text |= !tokenizer.is_special(token);
       emit(stream.push(token));
     }
@@ -73,6 +77,7 @@ Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& book
   if (!unfed.empty()) logits = {};
   bookmark = {.unfed = {unfed.begin(), unfed.end()},
               .logits = {logits.begin(), logits.end()},
+              .recent = penalties.recent(),
               .held = stream.pause(),
               .has_text = bookmark.has_text,
               .sampled = bookmark.sampled + std::ssize(result.tokens)};

@@ -31,16 +31,12 @@ class Sampler {
   struct Candidate {
     float weight;  // The logit, until it becomes the probability relative to the likeliest token's.
     Token token;
-
-    bool operator<(const Candidate& other) const {
-      return weight != other.weight ? weight < other.weight : token > other.token;
-    }
   };
 
-  // Starts the candidates, from the logits that reach `floor`.
+  // Starts the candidates, from the logits above `floor`.
   void keep_top_k(std::span<const float> logits, float floor);
   void keep_top_p();
-  double total_weight() const;
+  static double total_weight(std::span<const Candidate> candidates);
 
   SamplingOptions options_;
   Random random_;

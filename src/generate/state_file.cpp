@@ -12,7 +12,7 @@ namespace treadle {
 namespace {
 
 constexpr std::string_view kStateFormat = "treadle-state";
-constexpr std::string_view kStateVersion = "1";
+constexpr std::string_view kStateVersion = "2";
 constexpr std::string_view kCachePrefix = "cache.";
 constexpr std::string_view kStatePrefix = "state.";
 
@@ -109,6 +109,7 @@ SavedState parse_state(Safetensors file, const Model& model) {
   const std::vector<int32_t> held = read_list<int32_t>(file.tensors, "held", DType::kI32);
   Bookmark bookmark{.unfed = read_list<Token>(file.tensors, "unfed", DType::kI32),
                     .logits = read_list<float>(file.tensors, "logits", DType::kF32),
+                    .recent = read_list<Token>(file.tensors, "recent", DType::kI32),
                     .held = {held.begin(), held.end()},
                     .has_text = read_count(metadata, "has_text", 1) == 1,
                     .sampled = read_count(metadata, "sampled", kLongestSequence)};
@@ -125,6 +126,7 @@ void write_state(const Path& path, const Model& model, const SavedState& state) 
   for (const char byte : bookmark.held) held.push_back(static_cast<unsigned char>(byte));
   Safetensors file{.tensors = {{"unfed", HostTensor::from_ints({std::ssize(bookmark.unfed)}, bookmark.unfed)},
                                {"logits", HostTensor::from_floats({std::ssize(bookmark.logits)}, bookmark.logits)},
+                               {"recent", HostTensor::from_ints({std::ssize(bookmark.recent)}, bookmark.recent)},
                                {"held", HostTensor::from_ints({std::ssize(held)}, held)}},
                    .metadata = {{"format", std::string(kStateFormat)},
                                 {"version", std::string(kStateVersion)},

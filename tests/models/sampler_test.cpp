@@ -1,8 +1,12 @@
 #include "generate/sampler.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <set>
 
+#include "generate/penalties.h"
 #include "support/files.h"
 
 namespace treadle::test {
@@ -40,6 +44,47 @@ TEST(Sampler, EachFilterKeepsTheLikeliestTokens) {
   EXPECT_THAT(frequencies({.min_p = 1}), IsNear({0, 1, 0, 0, 0}));
 }
 
+TEST(Sampler, KeepsWhatSortingWouldInALargeVocabulary) {
+  std::vector<float> logits(1003);
+  for (size_t i = 0; i < logits.size(); ++i) logits[i] = std::round(8 * Random(1).normal(i)) / 4;  // With ties.
+  logits.back() = std::ranges::max(logits);
+  std::vector<Token> sorted(logits.size());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  std::ranges::stable_sort(sorted, std::greater(), [&](Token token) { return logits[token]; });
+  const auto drawn = [&](const SamplingOptions& options) {
+    Sampler sampler(options);
+    std::set<Token> tokens;
+    for (int draw = 0; draw < 3000; ++draw) tokens.insert(sampler.sample(logits));
+    return tokens;
+  };
+  EXPECT_EQ(drawn({.temperature = 0}), std::set{sorted[0]});
+  EXPECT_EQ(drawn({.top_k = 40}), std::set(sorted.begin(), sorted.begin() + 40));
+  for (const double top_p : {0.1, 0.5, 0.7}) {
+    double missing = 0;
+    for (const float logit : logits) missing += top_p * std::exp(logit);
+    std::set<Token> kept;
+    for (auto token = sorted.begin(); missing > 0; missing -= std::exp(logits[*token++])) kept.insert(*token);
+    EXPECT_EQ(drawn({.top_p = top_p}), kept) << top_p;
+  }
+}
+
+TEST(Penalties, LowerTheTokensInTheWindow) {
+  const std::vector<float> logits = {4, 4, -4, 4};
+  const auto penalized = [&](const PenaltyOptions& options) {
+    Penalties penalties(options, std::vector<Token>{0, 1, 9, 2});  // 9 has no logit.
+    penalties.add(1);
+    const std::span<const float> result = penalties.apply(logits);
+    return std::vector(result.begin(), result.end());
+  };
+  using testing::ElementsAre;
+  EXPECT_EQ(penalized({}), logits);
+  EXPECT_EQ(penalized({.window = 0, .repeat = 2, .presence = 1}), logits);
+  EXPECT_THAT(penalized({.window = 4, .repeat = 2}), ElementsAre(4, 2, -8, 4));
+  EXPECT_THAT(penalized({.window = -1, .presence = 1}), ElementsAre(3, 3, -5, 4));
+  EXPECT_THAT(penalized({.window = 3, .frequency = 1}), ElementsAre(4, 3, -5, 4));
+  EXPECT_THAT(penalized({.repeat = 2, .presence = 0.5, .frequency = 1}), ElementsAre(0.5, -0.5, -9.5, 4));
+}
+
 TEST(Sampler, DependsOnlyOnItsSeed) {
   EXPECT_EQ(frequencies({.seed = 1}), frequencies({.seed = 1}));
   EXPECT_NE(frequencies({.seed = 1}), frequencies({.seed = 2}));
@@ -50,6 +95,9 @@ TEST(Sampler, RefusesLogitsThatAreNotNumbers) {
        {std::vector{std::nanf(""), 1.0F}, {1.0F, std::nanf("")}, {1.0F, kInfinity}, {-kInfinity, -kInfinity}}) {
     EXPECT_THAT([&] { Sampler({.temperature = 0}).sample(logits); }, FailsWith("not finite"));
   }
+  std::vector<float> many(100);
+  many[50] = std::nanf("");
+  EXPECT_THAT([&] { Sampler({}).sample(many); }, FailsWith("not finite"));
 }
 
 }  // namespace

@@ -72,6 +72,20 @@ TEST_F(StateFile, AnInterruptionInThePromptOrAfterItLosesNothing) {
   }
 }
 
+TEST_F(StateFile, PenaltiesReachThePromptAndGoOnAfterAPause) {
+  options.sampling.temperature = 0;
+  options.penalties = {.window = -1, .presence = 1000};
+  const std::vector<Token> whole = go_on(12).tokens;
+  ASSERT_EQ(whole.size(), 12);
+  std::vector<Token> seen = random_tokens(40, 1);
+  start();
+  for (const Token token : whole) {
+    EXPECT_THAT(seen, testing::Not(testing::Contains(token)));
+    EXPECT_THAT(go_on(1).tokens, testing::ElementsAre(token));
+    seen.push_back(token);
+  }
+}
+
 TEST_F(StateFile, AnEndTokenIsNotPartOfTheSequence) {
   const std::vector<Token> whole = go_on(5).tokens;
   start();
@@ -103,8 +117,8 @@ TEST_F(StateFile, NoChangedBitAndNoCutGoesUnnoticed) {
 }
 
 TEST_F(StateFile, AnotherVersionOrKindOfFileIsNamed) {
-  write_safetensors(path, {}, {}, {{"format", "treadle-state"}, {"version", "2"}});
-  EXPECT_THAT([&] { read_state(path, model); }, FailsWith("version \"2\""));
+  write_safetensors(path, {}, {}, {{"format", "treadle-state"}, {"version", "99"}});
+  EXPECT_THAT([&] { read_state(path, model); }, FailsWith("version \"99\""));
   write_safetensors(path, {}, {});
   EXPECT_THAT([&] { read_state(path, model); }, FailsWith("not written by --save-state"));
 }

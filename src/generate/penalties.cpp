@@ -1,0 +1,28 @@
+#include "generate/penalties.h"
+
+namespace treadle {
+
+Penalties::Penalties(const PenaltyOptions& options, std::span<const Token> earlier) : options_(options) {
+  for (const Token token : earlier) add(token);
+}
+
+void Penalties::add(Token token) {
+  recent_.push_back(token);
+  ++counts_[token];
+  if (options_.window < 0 || std::ssize(recent_) <= options_.window) return;
+  if (--counts_[recent_.front()] == 0) counts_.erase(recent_.front());
+  recent_.pop_front();
+}
+
+std::span<const float> Penalties::apply(std::span<const float> logits) {
+  if (options_.repeat == 1 && options_.presence == 0 && options_.frequency == 0) return logits;
+  penalized_.assign(logits.begin(), logits.end());
+  for (const auto& [token, count] : counts_) {
+    if (token < 0 || token >= std::ssize(logits)) continue;
+    const double scaled = logits[token] > 0 ? logits[token] / options_.repeat : logits[token] * options_.repeat;
+    penalized_[token] = static_cast<float>(scaled - options_.presence - count * options_.frequency);
+  }
+  return penalized_;
+}
+
+}  // namespace treadle
