@@ -34,10 +34,11 @@ class Session {
   Matrix<const float> run(std::span<const Feed> feeds);
   Matrix<const float> run(const Feed& feed) { return run(std::span(&feed, 1)); }
 
-  // These three replace what a slot held. A fork shares the full pages, and copies the rest on the device.
+  // These three replace what a slot held. A fork shares the full pages, and copies the rest.
   void clear(int32_t slot) { store_.clear(slot); }
   void fork(int32_t from, int32_t to) { store_.fork(from, to); }
-  // From any session of the same model. Other shapes, or more tokens than fit, are an error that changes nothing.
+  // From any session of the same model, at any precision. Other shapes, or more tokens than fit, are an error that
+  // changes nothing.
   void restore(int32_t slot, const Snapshot& snapshot);
   Snapshot snapshot(int32_t slot) const { return store_.snapshot(slot); }
 

@@ -8,7 +8,7 @@ namespace treadle {
 // Copies share their elements.
 struct Snapshot {
   int64_t length = 0;   // In tokens.
-  NamedTensors caches;  // Each f32[length, width].
+  NamedTensors caches;  // Each [length, width], in f32 or f16.
   NamedTensors states;  // Each f32[width].
 };
 

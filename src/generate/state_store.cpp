@@ -13,6 +13,11 @@
 namespace treadle {
 namespace {
 
+struct CopiedRows final : HostMemory {
+  explicit CopiedRows(int64_t size) : bytes(size) {}
+  std::vector<std::byte> bytes;
+};
+
 int64_t row_bytes(const std::map<std::string, int64_t>& widths) {
   int64_t bytes = 0;
   for (const auto& [name, width] : widths) bytes += f32({width}).bytes();
@@ -44,6 +49,8 @@ void require_same_tensors(const NamedTensors& found, const std::map<std::string,
     TensorType expected = f32(leading);
     expected.shape.push_back(tensor.type.columns());
     const TensorType& type = found.at(name).type;
+    const bool is_cache = !leading.empty();
+    if (is_cache && type.dtype == DType::kF16) expected.dtype = DType::kF16;
     require(type == expected, "the state's {} is {}, but the model's is {}", name, format_as(type),
             format_as(expected));
   }
@@ -53,7 +60,7 @@ void require_same_tensors(const NamedTensors& found, const std::map<std::string,
 
 StateStore::StateStore(Backend& backend, const Outline& outline, int32_t slots, int64_t context_length)
     : backend_(backend),
-      page_bytes_(kPageTokens * row_bytes(outline.cache_widths)),
+      page_bytes_(kPageTokens * outline.cache_bytes_per_token(backend.precision())),
       state_bytes_(row_bytes(outline.state_widths)),
       pool_(checked_pool(backend, slots, context_length, page_bytes_, state_bytes_)),
       lengths_(slots),
@@ -61,7 +68,7 @@ StateStore::StateStore(Backend& backend, const Outline& outline, int32_t slots, 
   const int64_t pages = std::ssize(pool_.table());
   if (pages > 0) page_table_ = backend.allocate(i32({slots, pages / slots}));
   for (const auto& [name, width] : outline.cache_widths) {
-    caches_[name] = backend.allocate(f32({pages * kPageTokens, width}));
+    caches_[name] = backend.allocate({cache_dtype(backend.precision()), {pages * kPageTokens, width}});
   }
   for (const auto& [name, width] : outline.state_widths) states_[name] = backend.allocate(f32({slots, width}));
 }
@@ -85,14 +92,14 @@ void StateStore::fork(int32_t from, int32_t to) {
   table_is_stale_ |= full_pages > 0;
   grow(to, lengths_[from]);
 
-  Graph graph;
-  const auto copy = [&](const Tensor& source, const Tensor& target) {
-    store(graph.tensor(target), graph.tensor(source));
-  };
   if (lengths_[from] % kPageTokens != 0) {
-    for (const auto& [name, cache] : caches_) copy(page(cache, from, full_pages), page(cache, to, full_pages));
+    for (const auto& [name, cache] : caches_) {
+      backend_.write(page(cache, to, full_pages), backend_.read<std::byte>(page(cache, from, full_pages)));
+    }
   }
-  for (const auto& [name, state] : states_) copy(slot_row(state, from), slot_row(state, to));
+  Graph graph;
+  for (const auto& [name, state] : states_)
+    store(graph.tensor(slot_row(state, to)), graph.tensor(slot_row(state, from)));
   if (!graph.nodes().empty()) backend_.compile(std::move(graph))->run();
 }
 
@@ -103,14 +110,15 @@ Snapshot StateStore::snapshot(int32_t slot) const {
   require(bytes <= available, "a copy of the state needs {} of memory, but {} is free", format_bytes(bytes),
           format_bytes(available));
   for (const auto& [name, cache] : caches_) {
-    const int64_t width = cache.type.columns();
-    std::vector<float> values(result.length * width);
-    for (int64_t index = 0; index < pages_for(result.length); ++index) {
+    const TensorType type{cache.type.dtype, {result.length, cache.type.columns()}};
+    const auto copy = std::make_shared<CopiedRows>(type.bytes());
+    std::span<std::byte> rest = copy->bytes;
+    for (int64_t index = 0; !rest.empty(); ++index) {
       const Tensor rows = page(cache, slot, index);
-      backend_.read_bytes(
-          rows, std::as_writable_bytes(std::span(values).subspan(index * kPageTokens * width, rows.type.size())));
+      backend_.read_bytes(rows, rest.first(rows.type.bytes()));
+      rest = rest.subspan(rows.type.bytes());
     }
-    result.caches[name] = HostTensor::from_floats({result.length, width}, std::move(values));
+    result.caches[name] = {type, copy->bytes.data(), copy};
   }
   for (const auto& [name, state] : states_) {
     const Tensor row = slot_row(state, slot);
@@ -126,11 +134,18 @@ void StateStore::restore(int32_t slot, const Snapshot& snapshot) {
   clear(slot);
   grow(slot, snapshot.length);
   for (const auto& [name, cache] : caches_) {
-    std::span<const std::byte> bytes = snapshot.caches.at(name).bytes();
-    for (int64_t index = 0; !bytes.empty(); ++index) {
+    const HostTensor& saved = snapshot.caches.at(name);
+    const DType dtype = cache.type.dtype;
+    for (int64_t index = 0; index < pages_for(snapshot.length); ++index) {
       const Tensor rows = page(cache, slot, index);
-      backend_.write_bytes(rows, bytes.first(rows.type.bytes()));
-      bytes = bytes.subspan(rows.type.bytes());
+      const int64_t first = index * kPageTokens * cache.type.columns();
+      if (saved.type.dtype == dtype) {
+        backend_.write_bytes(rows, saved.bytes().subspan(bytes_for(dtype, first), rows.type.bytes()));
+      } else {
+        std::vector<float> values(rows.type.size());
+        saved.read(first, values);
+        backend_.write(rows, round_for_cache(std::move(values), dtype));
+      }
     }
   }
   for (const auto& [name, state] : states_) {

@@ -49,6 +49,12 @@ double Outline::idle_weights(int64_t tokens) const {
   return idle;
 }
 
+int64_t Outline::cache_bytes_per_token(Precision precision) const {
+  int64_t bytes = 0;
+  for (const auto& [name, width] : cache_widths) bytes += bytes_for(cache_dtype(precision), width);
+  return bytes;
+}
+
 void Outline::require_positions(int64_t tokens) const {
   const int64_t most = learned_positions.value_or(tokens);
   require(tokens <= most, "the model has learned {} positions, so a sequence cannot have {} tokens", most, tokens);

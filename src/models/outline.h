@@ -12,11 +12,15 @@ namespace treadle {
 // Positions have 32 bits.
 inline constexpr int64_t kLongestSequence = std::numeric_limits<int32_t>::max();
 
+inline DType cache_dtype(Precision precision) { return precision == Precision::kF32 ? DType::kF32 : DType::kF16; }
+
 struct Outline {
   explicit Outline(const Architecture& architecture);
 
   // Whether a sequence of any length takes the same memory, and nothing in the model bounds its length.
   bool is_endless() const { return cache_widths.empty() && !learned_positions; }
+  // What the caches of a sequence grow by with each token.
+  int64_t cache_bytes_per_token(Precision precision) const;
   // Throws if a sequence of `tokens` would pass the learned positions.
   void require_positions(int64_t tokens) const;
   // How many weights belong to experts that none of `tokens` chooses, on average, if the routing is even.

@@ -66,6 +66,7 @@ Types Attention::infer(const Types& inputs) const {
   require_type(kName, "k", inputs[1], f32({key_rows, q.columns() / heads * kv_heads}));
   require_type(kName, "v", v, f32({key_rows, v.columns()}));
   require_type(kName, "sequences", inputs[3], sequence_table_type(inputs[3].rows()));
+  require(!paged || inputs[1].dtype == v.dtype, "attention: the caches are {} and {}", inputs[1].dtype, v.dtype);
   if (paged) require_type(kName, "the page table", inputs[4], i32({inputs[4].rows(), inputs[4].columns()}));
   require(leading_values <= v.columns() / kv_heads, "attention: heads of {} do not hold {} values",
           v.columns() / kv_heads, leading_values);

@@ -15,7 +15,7 @@ struct KeyRange {
 // Softmax attention within each sequence. Consecutive query heads share a key-value head.
 //
 // Inputs:  q [tokens, heads * key_dim], k [tokens, kv_heads * key_dim], v [tokens, kv_heads * value_dim], sequences.
-//          With a fifth input, the page table, k and v are caches that already hold this batch's rows.
+//          With a fifth input, the page table, k and v are caches of one type that already hold this batch's rows.
 // Outputs: [tokens, heads * value_dim], and the log of each softmax's denominator, [tokens, heads]. Padding gets zeros.
 struct Attention {
   static constexpr std::string_view kName = "attention";

@@ -9,7 +9,11 @@ namespace treadle {
 
 inline constexpr int64_t kPageTokens = 64;
 
-// A cache is [pages * kPageTokens, width]. The page table, i32[slots, pages a slot], lists each slot's pages in order.
+// Rounds as a cache of `dtype` does: to the nearest, but never to infinity. NaN stays NaN.
+std::vector<std::byte> round_for_cache(std::vector<float> values, DType dtype);
+
+// A cache is [pages * kPageTokens, width], in f32 or f16. The page table, i32[slots, pages a slot], lists each slot's
+// pages in order.
 template <class T>
 int64_t cache_row(Matrix<const T> page_table, const Sequence& sequence, int64_t position) {
   return static_cast<int64_t>(page_table(sequence.slot, position / kPageTokens)) * kPageTokens + position % kPageTokens;

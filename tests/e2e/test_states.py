@@ -55,6 +55,26 @@ def test_the_same_seed_goes_on_with_its_next_numbers(treadle: Treadle, models: P
     assert first["ids"] + second["ids"] == treadle.json(*run, "-n", 20)["ids"]
 
 
+@pytest.mark.parametrize("penalty", ["--repeat-penalty=50", "--presence-penalty=20", "--frequency-penalty=9"])
+def test_penalties_go_on_from_a_state(treadle: Treadle, models: Path, tmp_path: Path, penalty: str) -> None:
+    plain, state = greedy(models / "llama"), tmp_path / "state"
+    run, prompt = [*plain, penalty, "--repeat-last-n", 9], ["-p", "and é then"]
+    first = treadle.json(*run, *prompt, "-n", 7, "--save-state", state)
+    second = treadle.json(*run, "-n", 13, "--load-state", state)
+    unpenalized = treadle.json(*plain, *prompt, "-n", 20)["ids"]
+    assert first["ids"] + second["ids"] == treadle.json(*run, *prompt, "-n", 20)["ids"] != unpenalized
+    assert treadle.json(*plain, *prompt, "-n", 20, penalty, "--repeat-last-n", 0)["ids"] == unpenalized
+
+
+def test_a_state_loads_at_another_precision(treadle: Treadle, models: Path, tmp_path: Path) -> None:
+    run = greedy(models / "llama")
+    whole = treadle.run(*run, "-p", "and é then", "-n", 12)
+    for saved, loaded in (("f32", "int16"), ("int16", "f32")):
+        first = treadle.run(*run, "-p", "and é then", "-n", 3, "--precision", saved, "--save-state", tmp_path / saved)
+        assert first + treadle.run(*run, "-n", 9, "--precision", loaded, "--load-state", tmp_path / saved) == whole
+    assert (tmp_path / "int16").stat().st_size < 0.75 * (tmp_path / "f32").stat().st_size
+
+
 def test_a_full_context_goes_on_in_a_larger_one(treadle: Treadle, models: Path, tmp_path: Path) -> None:
     run, state = greedy(models / "llama"), tmp_path / "state"
     first = treadle.json(*run, "-p", "and", "--save-state", state)

@@ -44,7 +44,7 @@ TEST_P(EveryDevice, ForksShareTheirFullPagesUntilTheLastLetsGo) {
   const std::vector<Token> tokens = random_tokens(140, 1);
   Session session = open({.context_length = 140, .slots = 3});
   const auto pages = [&] {
-    return session.cached_bytes() / (kPageTokens * model.architecture->cache_bytes_per_token());
+    return session.cached_bytes() / (kPageTokens * Outline(*model.architecture).cache_bytes_per_token(Precision::kF32));
   };
   session.run(Feed{std::span(tokens).first(130)});
   session.fork(0, 1);
@@ -159,6 +159,51 @@ TEST_P(EveryDevice, GenerationSaysWhyItEnded) {
   const Generation ended = continue_text("abc", options);
   EXPECT_EQ(ended.ending, Ending::kEndToken);
   EXPECT_EQ(ended.text, "");
+}
+
+class HalfCache : public testing::Test {
+ protected:
+  Session open(Backend& backend) const {
+    return {backend, *model.architecture, bind_weights(model.weights), {.context_length = 140, .slots = 2}};
+  }
+
+  std::unique_ptr<Backend> exact = open_device({.device = "cpu", .threads = 1, .precision = Precision::kF32});
+  std::unique_ptr<Backend> rounding = open_device({.device = "cpu", .threads = 1, .precision = Precision::kInt16});
+  Model model = tiny_model();
+  Session wide = open(*exact);
+  Session narrow = open(*rounding);
+  std::vector<Token> prompt = random_tokens(131, 1);
+  std::vector<Token> more = random_tokens(3, 2);
+};
+
+TEST_F(HalfCache, TakesHalfTheMemoryAndForksExactly) {
+  for (Session* session : {&wide, &narrow}) session->run(Feed{prompt});
+  EXPECT_EQ(2 * narrow.cached_bytes(), wide.cached_bytes());
+  narrow.fork(0, 1);
+  EXPECT_EQ(feed(narrow, more, 1), feed(narrow, more, 0));
+}
+
+TEST_F(HalfCache, ASnapshotMovesBetweenPrecisions) {
+  narrow.run(Feed{prompt});
+  const Snapshot halves = narrow.snapshot(0);
+  wide.restore(0, halves);
+  const Snapshot floats = wide.snapshot(0);
+  for (const auto& [name, cache] : halves.caches) {
+    EXPECT_EQ(cache.type.dtype, DType::kF16);
+    EXPECT_EQ(floats.caches.at(name).type.dtype, DType::kF32);
+    EXPECT_EQ(floats.caches.at(name).to_floats(), cache.to_floats());
+  }
+  narrow.restore(1, floats);
+  EXPECT_EQ(feed(narrow, more, 1), feed(narrow, more, 0));
+}
+
+TEST_F(HalfCache, ARestoredNumberBeyondItsRangeSaturates) {
+  wide.run(Feed{more});
+  Snapshot snapshot = wide.snapshot(0);
+  HostTensor& cache = snapshot.caches.begin()->second;
+  cache = HostTensor::from_floats(cache.type.shape, Floats(cache.type.size(), -1e9));
+  narrow.restore(0, snapshot);
+  EXPECT_THAT(narrow.snapshot(0).caches.begin()->second.to_floats(), testing::Each(-65504));
 }
 
 TEST(Buckets, PadByLessThanAnEighth) {

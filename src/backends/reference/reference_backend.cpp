@@ -8,6 +8,7 @@
 #include "core/machine.h"
 #include "core/page_buffer.h"
 #include "graph/memory_plan.h"
+#include "ops/paged_cache.h"
 
 namespace treadle {
 namespace {
@@ -29,9 +30,15 @@ Array load(const ValueInfo& value) {
   if (value.tensor && value.type.dtype == DType::kI32) {
     return {address<int32_t>(*value.tensor), address<int32_t>(*value.tensor) + size};
   }
-  if (value.tensor) return {address<float>(*value.tensor), address<float>(*value.tensor) + size};
-  const std::vector<float> floats = value.constant.value().to_floats();
+  const HostTensor stored =
+      value.tensor ? HostTensor{value.type, address<std::byte>(*value.tensor)} : value.constant.value();
+  const std::vector<float> floats = stored.to_floats();
   return {floats.begin(), floats.end()};
+}
+
+// Only a cache is narrower than float32.
+void save(const Array& values, const Tensor& tensor) {
+  std::ranges::copy(round_for_cache({values.begin(), values.end()}, tensor.type.dtype), address<std::byte>(tensor));
 }
 
 // Returns the temporary `wanted`, if there is one.
@@ -64,7 +71,7 @@ Array interpret(const Graph& graph, ValueId wanted) {
         std::ranges::transform(results[i], load(output), results[i].begin(), std::plus());
       }
       if (output.tensor) {
-        std::ranges::transform(results[i], address<float>(*output.tensor), [](double x) { return float(x); });
+        save(results[i], *output.tensor);
       } else {
         arrays[node.outputs[i]] = std::move(results[i]);
       }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "backends/selftest/batches.h"
@@ -57,12 +58,12 @@ void add_packed(Table& table, std::string_view kind, const Heads& h, const std::
   table.push_back({h.name(kind), build, h.score_deviation});
 }
 
-void add_paged(Table& table, std::string_view kind, const Heads& h, const std::vector<Continuation>& continuations,
-               int64_t padding = kPadding) {
+void add_cached(Table& table, std::string_view kind, const Heads& h, const std::vector<Continuation>& continuations,
+                int64_t padding, DType dtype) {
   const auto build = [=](Builder& builder) {
     const PagedBatch batch = paged_batch(builder, continuations, padding);
     const auto written_cache = [&](int64_t width) {
-      const Value cache = builder.state({batch.cache_rows, width});
+      const Value cache = builder.cache({batch.cache_rows, width}, dtype);
       write_cache(cache, builder.input({batch.tokens, width}), batch.sequences, batch.page_table);
       return cache;
     };
@@ -71,7 +72,32 @@ void add_paged(Table& table, std::string_view kind, const Heads& h, const std::v
     const Value v = h.latent ? k : written_cache(h.kv_heads * h.value_dim);
     for (const Value output : trace(h.form(), {q, k, v, batch.sequences, batch.page_table})) builder.result(output);
   };
-  table.push_back({h.name(kind), build, h.score_deviation});
+  // Prefill over an f16 cache may round its operands to 2^-15 of the norm of a head, or of 128 weights.
+  const double rounding = 30 * std::sqrt(std::max(1.0, h.key_dim / 128.0));
+  const bool rounds = dtype == DType::kF16 && std::ranges::max(continuations, {}, &Continuation::length).length > 1;
+  table.push_back({h.name(fmt::format("{}/{}", kind, dtype)), build, h.score_deviation * (rounds ? rounding : 1)});
+}
+
+// Decoding is exact on either type of cache, so an f16 one also gets the decoded tokens alone.
+void add_paged(Table& table, std::string_view kind, const Heads& h, std::vector<Continuation> continuations,
+               int64_t padding = kPadding) {
+  for (const DType dtype : {DType::kF32, DType::kF16}) add_cached(table, kind, h, continuations, padding, dtype);
+  const auto prefills = std::erase_if(continuations, [](const Continuation& next) { return next.length > 1; });
+  if (prefills == 0 || continuations.empty()) return;
+  add_cached(table, fmt::format("{}_decoded", kind), h, continuations, padding, DType::kF16);
+}
+
+// A query that sees only its own key gets its value as the cache holds it.
+void add_narrowing(Table& table, std::string_view kind, float deviation) {
+  table.push_back({fmt::format("cache_write/f16/{}", kind), [=](Builder& builder) {
+                     constexpr int64_t kWidth = 83;
+                     const PagedBatch batch = paged_batch(builder, {{63, 1}, {0, 1}, {70, 1}}, kPadding);
+                     const Value cache = builder.cache({batch.cache_rows, kWidth}, DType::kF16);
+                     const Value x = builder.input({batch.tokens, kWidth}, normal(deviation));
+                     write_cache(cache, x, batch.sequences, batch.page_table);
+                     const Attention own{.heads = 1, .kv_heads = 1, .scale = 1, .window = 1};
+                     builder.result(attention(own, x, cache, cache, batch.sequences, batch.page_table));
+                   }});
 }
 
 void add_head_sizes(Table& table) {
@@ -95,6 +121,9 @@ void add_masks(Table& table) {
   // Too few sequences and key-value heads to give each thread its own.
   add_packed(table, "long", {.key_dim = 16}, {330}, 0);
   add_paged(table, "paged_long", {.heads = 4, .key_dim = 16}, {{1100, 1}}, 0);
+  // Several tiles and heads to a task, over several spans of keys.
+  add_paged(table, "paged_prefill", {.heads = 6, .kv_heads = 2}, {{150, 290}}, 0);
+  add_paged(table, "paged_prefill", {.heads = 4, .window = 140}, {{250, 260}});
 }
 
 void add_scores(Table& table) {
@@ -111,6 +140,8 @@ void add_shared_keys(Table& table) {
     h.latent = true;
     add_paged(table, "latent", h, {{0, 1}, {127, 1}, {60, 9}, {400, 1}});
   }
+  add_paged(table, "latent", {.key_dim = 1030, .value_dim = 400, .latent = true}, {{3, 1}, {2, 5}});
+  add_paged(table, "paged_parts", {}, {{2200, 1}}, 0);
   add_paged(table, "paged_parts", {.heads = 32, .kv_heads = 16}, {{700, 1}}, 0);
   add_paged(table, "paged_parts", {.heads = 12, .window = 300}, {{700, 1}, {299, 1}});
 }
@@ -140,6 +171,9 @@ void add_attention_cases(Table& table) {
                        write_cache(cache, builder.input({batch.tokens, width}), batch.sequences, batch.page_table);
                      }});
   }
+  add_narrowing(table, "rounds", 1);
+  add_narrowing(table, "saturates", 1e5);
+  add_narrowing(table, "subnormal", 1e-5);
   add_head_sizes(table);
   add_masks(table);
   add_scores(table);

@@ -76,6 +76,20 @@ Value Builder::state(const Shape& shape, const Fill& fill) {
   return refilled(allocate_watched("state", state_count_++, shape, {}), fill);
 }
 
+Value Builder::cache(const Shape& shape, DType dtype) {
+  if (dtype == DType::kF32) return state(shape);
+  const TensorType type{dtype, shape};
+  const Tensor words = allocate_with_margin({type.bytes() / int64_t{sizeof(float)}}, 1);
+  watched_.push_back({"the memory after a cache", margin_of(words)});
+  Input& added = inputs_.emplace_back(Input{{words.buffer, 0, type}});
+  for (HostTensor& contents : added.contents) {
+    const auto memory = std::make_shared<OddlyPlaced>(type.bytes());
+    encode_floats(draw(shape, normal()), dtype, memory->data());
+    contents = {type, memory->data(), memory};
+  }
+  return graph_.tensor(added.tensor);
+}
+
 Value Builder::constant(const Shape& shape, DType dtype, const Fill& fill) {
   const TensorType type{dtype, shape};
   const auto memory = std::make_shared<OddlyPlaced>(type.bytes());

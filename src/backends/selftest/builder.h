@@ -46,6 +46,8 @@ class Builder {
   Value parameter(const Shape& shape, const Fill& fill = normal());
   // An input that the graph also writes.
   Value state(const Shape& shape, const Fill& fill = normal());
+  // A state that may be f16. It is then compared only through what reads it.
+  Value cache(const Shape& shape, DType dtype);
   // It lies at an odd address.
   Value constant(const Shape& shape, DType dtype, const Fill& fill = normal());
   Value integers(const Shape& shape, const std::function<std::vector<int32_t>(int run, Random random)>& make);

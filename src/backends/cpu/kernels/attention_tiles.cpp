@@ -39,10 +39,9 @@ double AttentionInputs::operations(bool paged) const {
   return 2 * static_cast<double>(pairs) * static_cast<double>(form.heads * (key_dim + value_dim));
 }
 
-TileMask::TileMask(const Attention& form, Range positions, int64_t key_count, int64_t heads)
-    : form_(&form), count_(positions.count * heads) {
+TileMask::TileMask(const Attention& form, Range positions, int64_t key_count) : form_(&form), count_(positions.count) {
   for (int64_t i = 0; i < count_; ++i) {
-    const KeyRange keys = form.visible(positions.first + i / heads, key_count);
+    const KeyRange keys = form.visible(positions.first + i, key_count);
     begin_[i] = static_cast<int32_t>(keys.begin);
     end_[i] = static_cast<int32_t>(keys.end);
   }

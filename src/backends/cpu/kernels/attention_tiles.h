@@ -1,5 +1,5 @@
 // What flash attention's two directions share. Scores exist one tile at a time, transposed: keys are the left operand,
-// read where they lie, and the tile's queries are packed once as the right one. All of it is float32.
+// and the tile's queries are packed once as the right one.
 #pragma once
 
 #include <array>
@@ -14,6 +14,14 @@ inline constexpr int64_t kMaxQueryTile = 64;
 
 template <class T>
 using PerQuery = std::array<T, kMaxQueryTile>;
+
+// Calls visit(part) for the part of `keys` in each page.
+template <class Visit>
+void for_each_page(Range keys, Visit visit) {
+  for (int64_t first = keys.first; first < keys.end(); first = round_up(first + 1, kKeyTile)) {
+    visit(Range{first, std::min(round_up(first + 1, kKeyTile), keys.end()) - first});
+  }
+}
 
 // The inputs of one attention node.
 struct AttentionInputs {
@@ -46,19 +54,17 @@ struct AttentionInputs {
 // Which keys the queries of one tile see.
 class TileMask {
  public:
-  // `positions` are the queries', with `heads` queries at each.
-  TileMask(const Attention& form, Range positions, int64_t key_count, int64_t heads = 1);
+  // `positions` are the queries'.
+  TileMask(const Attention& form, Range positions, int64_t key_count);
 
-  // Whether all see the same.
-  bool is_uniform() const { return begin_[0] == begin_[count_ - 1] && end_[0] == end_[count_ - 1]; }
+  // The keys that any query sees.
+  KeyRange seen() const { return {begin_[0], end_[count_ - 1]}; }
 
   // Calls visit(keys) for each key tile within `span` that any query sees, cut to the keys that some query does.
   template <class Visit>
   void for_each_key_tile(Range span, Visit visit) const {
-    const int64_t end = std::min<int64_t>(span.end(), end_[count_ - 1]);
-    for (int64_t first = std::max<int64_t>(span.first, begin_[0]); first < end; first = round_up(first + 1, kKeyTile)) {
-      visit(Range{first, std::min(round_up(first + 1, kKeyTile), end) - first});
-    }
+    const int64_t first = std::max(span.first, seen().begin);
+    for_each_page({first, std::min(span.end(), seen().end) - first}, visit);
   }
 
   ScoreTile over(Matrix<float> scores, Range keys) const;
@@ -70,7 +76,7 @@ class TileMask {
   PerQuery<int32_t> end_{};
 };
 
-// One task's products on tiles.
+// The backward pass's products on tiles, in float32. Keys and values are read where they lie.
 class TileProducts {
  public:
   explicit TileProducts(const AttentionInputs& inputs);

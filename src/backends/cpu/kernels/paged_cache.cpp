@@ -5,7 +5,8 @@ namespace treadle::cpu {
 
 void add_steps(Plan& plan, const Node& node, const CacheWrite& /*op*/) {
   require(node.outputs[0] == node.inputs[0], "cache_write: it works only in place");
-  const Ref<float> cache = plan.value(node.inputs[0]);
+  const CacheRoutines* stored = &plan.simd().cache(plan.graph()[node.inputs[0]].type.dtype);
+  const Ref<std::byte> cache = plan.value<std::byte>(node.inputs[0]);
   const Ref<float> x = plan.value(node.inputs[1]);
   const Ref<int32_t> table = plan.value<int32_t>(node.inputs[2]);
   const Ref<const int32_t> pages = plan.value<const int32_t>(node.inputs[3]);
@@ -14,7 +15,8 @@ void add_steps(Plan& plan, const Node& node, const CacheWrite& /*op*/) {
       x.rows, x.columns, [=](Range tokens) {
         for_each_tile(sequences_in(table), tokens, 1, [&](const Sequence& sequence, Range token) {
           const int64_t row = cache_row(*pages, sequence, sequence.position + token.first);
-          std::copy_n((*x).row(sequence.start + token.first), x.columns, (*cache).row(row));
+          stored->narrow((*x).row(sequence.start + token.first), cache.data() + row * x.columns * stored->element_bytes,
+                         x.columns);
         });
       });
 }

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 // These must follow foreach_target.h.
 #include "backends/cpu/simd/arrays-inl.h"
+#include "backends/cpu/simd/cache-inl.h"
 #include "backends/cpu/simd/coded-inl.h"
 #include "backends/cpu/simd/layers-inl.h"
 #include "backends/cpu/simd/multiply-inl.h"
@@ -54,7 +55,8 @@ Simd routines() {
           .rope = rope,
           .adamw = adamw,
           .softmax_tile = softmax_tile,
-          .softmax_gradient_tile = softmax_gradient_tile};
+          .softmax_gradient_tile = softmax_gradient_tile,
+          .caches = {cache_routines<FloatCache>(), cache_routines<HalfCache>()}};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/simd/cache.h"
 #include "backends/cpu/simd/coded.h"
 #include "backends/cpu/simd/scan.h"
 #include "core/matrix.h"
@@ -130,7 +131,9 @@ struct Simd {
   // Scores become probabilities, and `gradients` (laid out like them) goes from theirs to the dot products'.
   void (*softmax_gradient_tile)(const ScoreTile& tile, const float* log_sum, const float* mean_gradient,
                                 float* gradients);
+  std::array<CacheRoutines, 2> caches;  // Of float32 and of f16.
 
+  const CacheRoutines& cache(DType dtype) const { return caches[dtype == DType::kF16 ? 1 : 0]; }
   const ProductRoutines& at(Precision precision) const { return products.at(static_cast<size_t>(precision)); }
 };
 

@@ -24,16 +24,32 @@ HWY_INLINE Floats masked(const ScoreTile& tile, int64_t row, int64_t query, Floa
   return hn::IfThenElse(hn::RebindMask(kFloats, seen), score, splat(-std::numeric_limits<float>::infinity()));
 }
 
+// Whether each of the queries from `query` on sees every key of the tile.
+HWY_INLINE bool sees_all(const ScoreTile& tile, int64_t query) {
+  const Ints first = hn::Set(kInts, tile.first_key);
+  const Ints end = hn::Set(kInts, tile.first_key + static_cast<int32_t>(tile.scores.rows));
+  return hn::AllFalse(kInts, hn::Or(hn::Lt(first, hn::LoadU(kInts, tile.begin + query)),
+                                    hn::Lt(hn::LoadU(kInts, tile.end + query), end)));
+}
+
 inline void softmax_tile(const ScoreTile& given, float* largest, float* sum, float* rescale) {
   const ScoreTile tile = given;  // A copy cannot alias the scores.
   for (int64_t query = 0; query < tile.scores.columns; query += kLanes) {
     const Floats before = load(largest + query);
     Floats most = before;
-    for (int64_t row = 0; row < tile.scores.rows; ++row) {
-      float* at = &tile.scores(row, query);
-      const Floats score = masked(tile, row, query, capped_score(tile, load(at)));
-      store(score, at);
-      most = hn::Max(most, score);
+    const auto replace_by = [&](auto score_of) HWY_ATTR {
+      HWY_UNROLL(4)
+      for (int64_t row = 0; row < tile.scores.rows; ++row) {
+        float* at = &tile.scores(row, query);
+        const Floats score = score_of(row, load(at));
+        store(score, at);
+        most = hn::Max(most, score);
+      }
+    };
+    if (tile.soft_cap == 0 && sees_all(tile, query)) {
+      replace_by([scale = splat(tile.scale)](int64_t /*row*/, Floats dot) HWY_ATTR { return hn::Mul(dot, scale); });
+    } else {
+      replace_by([&](int64_t row, Floats dot) HWY_ATTR { return masked(tile, row, query, capped_score(tile, dot)); });
     }
     const Floats factor = exp(hn::Sub(before, most));
     Floats total = hn::Mul(load(sum + query), factor);
