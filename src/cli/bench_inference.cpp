@@ -26,8 +26,8 @@ void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits
   Backend& backend = invocation.backend();
   const uint64_t seed = invocation.seed.value_or(0);
   if (model.weights.empty()) {
-    require_memory(backend, architecture.parameter_count() * (sizeof(float) + packed_weight_bytes(backend)),
-                   "the model");
+    const TensorType all = f32({architecture.parameter_count()});
+    require_memory(backend, all.bytes() + backend.packed_bytes(all), "the model");
     model.weights = random_weights(architecture, seed);
   }
   Session session(backend, architecture, bind_weights(model.weights),
@@ -69,9 +69,9 @@ void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits
     const Outline outline(architecture);
     const double weights_read =
         architecture.parameter_count() - outline.looked_up_weights - outline.idle_weights(sequences_);
-    const double step_bytes = weights_read * packed_weight_bytes(backend) +
-                              cached_tokens * architecture.cache_bytes_per_token() +
-                              sequences_ * architecture.state_bytes();
+    const double step_bytes = weights_read / architecture.parameter_count() * packed_bytes(backend, model.weights) +
+                              cached_tokens * outline.cache_bytes_per_token(backend.precision()) +
+                              sequences_ * outline.state_bytes();
     results.add("decode_tokens_per_second", sequences_ / step_seconds);
     add_share(results, "decode_share", step_bytes / step_seconds, limits.bytes_per_second, "memory bandwidth");
   }

@@ -33,12 +33,11 @@ class InspectCommand final : public Command {
     }
     const Backend& backend = invocation.backend();
     const int64_t context = choose_context(invocation, architecture, architecture.context_length());
-    const int64_t per_token = architecture.cache_bytes_per_token();
-    const int64_t state_bytes = architecture.state_bytes();
-    const int64_t parameters = architecture.parameter_count();
     const Outline outline(architecture);
-    const double memory =
-        static_cast<double>(context) * per_token + state_bytes + parameters * packed_weight_bytes(backend);
+    const int64_t per_token = outline.cache_bytes_per_token(backend.precision());
+    const int64_t state_bytes = outline.state_bytes();
+    const int64_t parameters = architecture.parameter_count();
+    const double memory = static_cast<double>(context) * per_token + state_bytes + packed_bytes(backend, model.weights);
 
     Results results;
     results.add("architecture", architecture.summary())
@@ -53,8 +52,8 @@ class InspectCommand final : public Command {
         .add("cache_bytes_per_token", per_token, format_bytes(per_token))
         .add("state_bytes", state_bytes, format_bytes(state_bytes))
         .add("memory_bytes", static_cast<int64_t>(memory),
-             fmt::format("{} for the weights in {} on {} and {}", format_bytes(memory), backend.precision(),
-                         backend.id(), outline.is_endless() ? "any context" : fmt::format("a context of {}", context)));
+             fmt::format("{} for the weights on {} and {}", format_bytes(memory), backend.id(),
+                         outline.is_endless() ? "any context" : fmt::format("a context of {}", context)));
     if (list_tensors_) results.add("tensors", tensors);
     results.print(invocation.json);
   }

@@ -13,6 +13,12 @@ int64_t bucket_for(int64_t count) {
   return round_up(count, std::max<int64_t>(1, std::bit_floor(static_cast<uint64_t>(count)) / 8));
 }
 
+int64_t packed_bytes(const Backend& backend, const NamedTensors& weights) {
+  int64_t bytes = 0;
+  for (const auto& [name, weight] : weights) bytes += backend.packed_bytes(weight.type);
+  return bytes;
+}
+
 void require_memory(const Backend& backend, int64_t bytes, std::string_view what) {
   const int64_t available = backend.available_bytes();
   require(bytes <= available, "{} needs {} of memory, but {} has {} free; use a smaller model or context (-c)", what,

@@ -1,6 +1,7 @@
 // Keeping the programs of one model few, and within the device's memory.
 #pragma once
 
+#include "formats/named_tensors.h"
 #include "graph/backend.h"
 
 namespace treadle {
@@ -8,8 +9,8 @@ namespace treadle {
 // The size of the program that runs `count` tokens or rows. The padding is under an eighth.
 int64_t bucket_for(int64_t count);
 
-// What one weight takes once the device has packed it.
-inline int64_t packed_weight_bytes(const Backend& backend) { return backend.precision() == Precision::kF32 ? 4 : 2; }
+// What the weights take once the device has packed them.
+int64_t packed_bytes(const Backend& backend, const NamedTensors& weights);
 
 // Throws unless the device has `bytes` free. `what` is the subject of the message.
 void require_memory(const Backend& backend, int64_t bytes, std::string_view what);

@@ -18,12 +18,6 @@ struct CopiedRows final : HostMemory {
   std::vector<std::byte> bytes;
 };
 
-int64_t row_bytes(const std::map<std::string, int64_t>& widths) {
-  int64_t bytes = 0;
-  for (const auto& [name, width] : widths) bytes += f32({width}).bytes();
-  return bytes;
-}
-
 // Refuses what would not fit, before anything is allocated for it.
 PagePool checked_pool(const Backend& backend, int32_t slots, int64_t context_length, int64_t page_bytes,
                       int64_t state_bytes) {
@@ -61,7 +55,7 @@ void require_same_tensors(const NamedTensors& found, const std::map<std::string,
 StateStore::StateStore(Backend& backend, const Outline& outline, int32_t slots, int64_t context_length)
     : backend_(backend),
       page_bytes_(kPageTokens * outline.cache_bytes_per_token(backend.precision())),
-      state_bytes_(row_bytes(outline.state_widths)),
+      state_bytes_(outline.state_bytes()),
       pool_(checked_pool(backend, slots, context_length, page_bytes_, state_bytes_)),
       lengths_(slots),
       untouched_slots_(slots) {

@@ -52,6 +52,9 @@ class Backend {
   virtual Precision precision() const = 0;
   virtual int64_t available_bytes() const = 0;
 
+  // What a constant weight takes once it is packed, padding aside.
+  virtual int64_t packed_bytes(const TensorType& weight) const { return f32(weight.shape).bytes(); }
+
   // Filled with zeros.
   virtual Tensor allocate(const TensorType& type) = 0;
   // `bytes` may be shorter than the tensor.

@@ -23,12 +23,6 @@ const Family& find_family(std::string_view Family::* key, std::string_view what,
   fail("{} \"{}\" is not implemented; there is {}", what, name, fmt::format("{}", fmt::join(known, ", ")));
 }
 
-int64_t row_bytes(const std::map<std::string, int64_t>& widths) {
-  int64_t bytes = 0;
-  for (const auto& [name, width] : widths) bytes += f32({width}).bytes();
-  return bytes;
-}
-
 }  // namespace
 
 std::vector<Parameter> Architecture::parameters() const { return Outline(*this).parameters; }
@@ -38,10 +32,6 @@ int64_t Architecture::parameter_count() const {
   for (const Parameter& parameter : parameters()) count += f32(parameter.shape).size();
   return count;
 }
-
-int64_t Architecture::cache_bytes_per_token() const { return row_bytes(Outline(*this).cache_widths); }
-
-int64_t Architecture::state_bytes() const { return row_bytes(Outline(*this).state_widths); }
 
 std::shared_ptr<const Architecture> make_architecture(const Json& config, std::string_view origin) {
   constexpr int64_t kMostParameters = 10'000'000'000'000;  // Any count of their bytes is then far from overflowing.

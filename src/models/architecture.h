@@ -28,10 +28,6 @@ class Architecture {
   // In the order that forward() asks for them.
   std::vector<Parameter> parameters() const;
   int64_t parameter_count() const;
-  // What the caches of a sequence grow by with each token.
-  int64_t cache_bytes_per_token() const;
-  // What the recurrent states of a sequence take, however long it is.
-  int64_t state_bytes() const;
 };
 
 // From the contents of a config.json. `origin` names it in errors.

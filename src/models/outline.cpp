@@ -55,6 +55,12 @@ int64_t Outline::cache_bytes_per_token(Precision precision) const {
   return bytes;
 }
 
+int64_t Outline::state_bytes() const {
+  int64_t bytes = 0;
+  for (const auto& [name, width] : state_widths) bytes += f32({width}).bytes();
+  return bytes;
+}
+
 void Outline::require_positions(int64_t tokens) const {
   const int64_t most = learned_positions.value_or(tokens);
   require(tokens <= most, "the model has learned {} positions, so a sequence cannot have {} tokens", most, tokens);

@@ -21,6 +21,8 @@ struct Outline {
   bool is_endless() const { return cache_widths.empty() && !learned_positions; }
   // What the caches of a sequence grow by with each token.
   int64_t cache_bytes_per_token(Precision precision) const;
+  // What the recurrent states of a sequence take, however long it is.
+  int64_t state_bytes() const;
   // Throws if a sequence of `tokens` would pass the learned positions.
   void require_positions(int64_t tokens) const;
   // How many weights belong to experts that none of `tokens` chooses, on average, if the routing is even.

@@ -37,6 +37,11 @@ class CpuBackend final : public Backend {
   }
   Precision precision() const override { return device_.precision; }
   int64_t available_bytes() const override { return available_memory(); }
+  int64_t packed_bytes(const TensorType& weight) const override {
+    if (!is_quantized(weight.dtype) || !device_.keeps_codes)
+      return weight.size() * (precision() == Precision::kF32 ? 4 : 2);
+    return weight.rows() * device_.products.coded_form(weight).line_bytes();
+  }
 
   Tensor allocate(const TensorType& type) override { return {std::make_shared<CpuBuffer>(type.bytes()), 0, type}; }
 
