@@ -89,9 +89,8 @@ def main() -> None:
         command += ["--seq-len", LENGTH, "--batch-size", BATCH, "--no-shuffle", "--epochs", 1, "--seed", arguments.seed]
         if subprocess.run([*map(str, command), *training_flags], stdout=sys.stderr).returncode != 0:
             sys.exit(1)
-        print(
-            f"{arguments.arch} recalls {accuracy(arguments.treadle, run, rng, arguments.trials):.2%} of the values in new sequences"
-        )
+        share = accuracy(arguments.treadle, run, rng, arguments.trials)
+        print(f"{arguments.arch} recalls {share:.2%} of the values in new sequences")
 
 
 if __name__ == "__main__":

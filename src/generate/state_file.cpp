@@ -12,7 +12,7 @@ namespace treadle {
 namespace {
 
 constexpr std::string_view kStateFormat = "treadle-state";
-constexpr std::string_view kStateVersion = "2";
+constexpr std::string_view kStateVersion = "1";
 constexpr std::string_view kCachePrefix = "cache.";
 constexpr std::string_view kStatePrefix = "state.";
 

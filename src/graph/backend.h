@@ -12,7 +12,7 @@
 
 namespace treadle {
 
-// How the operands of matrix products are rounded. Everything else, and every stored tensor, is float32.
+// How the operands of matrix products are rounded. Below float32, attention's cache is float16 too.
 enum class Precision : uint8_t { kF32, kBF16, kInt16 };
 
 template <>

@@ -52,7 +52,7 @@ TEST(Table, HasEveryOperationAndOpcode) {
     }
   }
   EXPECT_EQ(operations, declared_operations());
-  EXPECT_EQ(opcodes.size(), static_cast<size_t>(Opcode::kSqrt) + 1);
+  EXPECT_EQ(opcodes.size(), static_cast<size_t>(Opcode::kGroupSum) + 1);
 }
 
 TEST(Table, NamesEachCaseOnce) {
@@ -78,7 +78,7 @@ TEST(Selftest, RunsTheCasesThatMatchAFilter) {
     EXPECT_THAT(report.name, HasSubstr("rms_norm/"));
     EXPECT_EQ(report.error, 0);
   }
-  EXPECT_THAT([&] { selftest(*backend, "convolution"); }, FailsWith("no case has \"convolution\""));
+  EXPECT_THAT([&] { selftest(*backend, "pooling"); }, FailsWith("no case has \"pooling\""));
 }
 
 // Expects each case that `filter` matches to fail, under the widest limits, once `spoil` has seen every node.
