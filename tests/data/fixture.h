@@ -31,6 +31,7 @@ struct LetterTokenizer final : Tokenizer {
   int64_t vocab_size() const override { return vocabulary; }
   std::optional<Token> bos() const override { return bos_id; }
   std::optional<Token> eos() const override { return eos_id; }
+  const TokenizerRules& rules() const override { fail("the data readers need no rules"); }
   bool adds_bos() const override { return bos_id.has_value(); }
   bool is_special(Token token) const override { return token >= kBos; }
   bool adds_leading_space() const override { return leading_space; }

@@ -63,7 +63,10 @@ TEST(Sampler, KeepsWhatSortingWouldInALargeVocabulary) {
     double missing = 0;
     for (const float logit : logits) missing += top_p * std::exp(logit);
     std::set<Token> kept;
-    for (auto token = sorted.begin(); missing > 0; missing -= std::exp(logits[*token++])) kept.insert(*token);
+    for (const Token token : sorted) {
+      if (missing > 0) kept.insert(token);
+      missing -= std::exp(logits[token]);
+    }
     EXPECT_EQ(drawn({.top_p = top_p}), kept) << top_p;
   }
 }
