@@ -12,7 +12,7 @@ namespace treadle {
 namespace {
 
 // Elements of `source`, and the view that they are copied through.
-struct Piece {
+struct ViewedSource {
   HostTensor source;
   View view;
   int64_t first = 0;  // Where they are scattered, the first of them in `source`.
@@ -23,10 +23,10 @@ HostTensor run_of(const HostTensor& tensor, int64_t first, Shape shape) {
 }
 
 // The encoding that all have, unless a block would be cut or a row of `shape` end inside one; or else f32.
-DType encoding_of(std::span<const Piece> pieces, const Shape& shape) {
+DType encoding_of(std::span<const ViewedSource> pieces, const Shape& shape) {
   const DType dtype = pieces.front().source.type.dtype;
   const int64_t block = block_elements(dtype);
-  const auto keeps = [&](const Piece& piece) {
+  const auto keeps = [&](const ViewedSource& piece) {
     return piece.source.type.dtype == dtype && piece.first % block == 0 && piece.view.keeps_blocks(block);
   };
   return f32(shape).columns() % block == 0 && std::ranges::all_of(pieces, keeps) ? dtype : DType::kF32;
@@ -54,33 +54,33 @@ class RunReader {
 };
 
 // Joins the viewed elements of each source.
-HostTensor gather_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
-  const Piece& only = pieces.front();
+HostTensor gather_pieces(const std::vector<ViewedSource>& pieces, const Shape& shape) {
+  const ViewedSource& only = pieces.front();
   const DType dtype = encoding_of(pieces, shape);
   if (pieces.size() == 1 && only.view.is_contiguous() && only.source.type.dtype == dtype) {
     return run_of(only.source, only.view.first, shape);
   }
   return deferred_tensor({dtype, shape}, [pieces, dtype](std::byte* out) {
-    for (const Piece& piece : pieces) {
+    for (const ViewedSource& piece : pieces) {
       RunReader reader(piece.source, dtype);
       piece.view.for_each_run([&](int64_t first, int64_t count) {
         reader.copy(first, count, out);
         out += bytes_for(dtype, count);
       });
     }
-    for (const Piece& piece : pieces) piece.source.release();
+    for (const ViewedSource& piece : pieces) piece.source.release();
   });
 }
 
 // Puts each piece where its view says.
-HostTensor scatter_pieces(const std::vector<Piece>& pieces, const Shape& shape) {
-  const Piece& only = pieces.front();
+HostTensor scatter_pieces(const std::vector<ViewedSource>& pieces, const Shape& shape) {
+  const ViewedSource& only = pieces.front();
   const DType dtype = encoding_of(pieces, shape);
   if (pieces.size() == 1 && only.view.is_contiguous() && only.source.type.dtype == dtype) {
     return run_of(only.source, only.first, shape);
   }
   return deferred_tensor({dtype, shape}, [pieces, dtype](std::byte* out) {
-    for (const Piece& piece : pieces) {
+    for (const ViewedSource& piece : pieces) {
       RunReader reader(piece.source, dtype);
       int64_t next = piece.first;
       piece.view.for_each_run([&](int64_t first, int64_t count) {
@@ -88,12 +88,12 @@ HostTensor scatter_pieces(const std::vector<Piece>& pieces, const Shape& shape) 
         next += count;
       });
     }
-    for (const Piece& piece : pieces) piece.source.release();
+    for (const ViewedSource& piece : pieces) piece.source.release();
   });
 }
 
 HostTensor rearranged(const StoredTensor& tensor, const TensorSource& parameters) {
-  std::vector<Piece> pieces;
+  std::vector<ViewedSource> pieces;
   pieces.reserve(tensor.parts.size());
   for (const StoredPart& part : tensor.parts) pieces.push_back({parameters(part.parameter), part.view});
   return gather_pieces(pieces, tensor.shape);
@@ -131,7 +131,7 @@ HostTensor take_tensor(StoredTensor& stored, NamedTensors& tensors, std::string_
 
 Weights take_weights(const Architecture& architecture, FileLayout& layout, NamedTensors tensors,
                      std::string_view origin) {
-  std::map<std::string, std::vector<Piece>> pieces;
+  std::map<std::string, std::vector<ViewedSource>> pieces;
   for (StoredTensor& stored : layout.tensors) {
     const HostTensor tensor = take_tensor(stored, tensors, origin);
     for (int64_t first = 0; const auto& [parameter, view] : stored.parts) {
