@@ -48,16 +48,16 @@ void add_opcodes(Table& table) {
   table.push_back({"pointwise/exp", [](Builder& builder) { builder.result(exp(builder.parameter({3, 35}))); }});
 }
 
-struct Heads {
+struct HeadedRows {
   int64_t tokens;
   int64_t count;
   int64_t size;
 };
 
 // A norm of each head, with every form of input.
-void add_heads(Table& table) {
-  for (const Heads h : {Heads{1, 3, 5}, Heads{9, 1, 7}, Heads{300, 5, 24}, Heads{40, 12, 64}, Heads{70, 3, 300},
-                        Heads{1, 7, 100}, Heads{5, 1, 1030}}) {
+void add_head_formulas(Table& table) {
+  for (const HeadedRows h : {HeadedRows{1, 3, 5}, HeadedRows{9, 1, 7}, HeadedRows{300, 5, 24}, HeadedRows{40, 12, 64},
+                             HeadedRows{70, 3, 300}, HeadedRows{1, 7, 100}, HeadedRows{5, 1, 1030}}) {
     table.push_back({fmt::format("pointwise/heads/{}x{}x{}", h.tokens, h.count, h.size), [h](Builder& builder) {
                        const int64_t width = h.count * h.size;
                        const Value row = spread(builder.parameter({1, h.count}, positive()), {1, width});
@@ -143,7 +143,7 @@ void step_parts(Builder& builder, int64_t size, const std::vector<std::pair<int6
 void add_element_cases(Table& table) {
   add_opcodes(table);
   add_broadcasts(table);
-  add_heads(table);
+  add_head_formulas(table);
   for (const int64_t size : kSizes) add_formulas(table, size);
   for (const int64_t size : kSizes) {
     table.push_back(
