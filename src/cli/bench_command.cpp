@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/bench_inference.h"
 #include "cli/bench_training.h"
 #include "cli/shared_flags.h"
@@ -25,8 +27,13 @@ class BenchCommand final : public Command {
     if (config_) model.architecture = read_architecture(*config_);
 
     Backend& backend = invocation.backend();
+    const bool quantized = !train_ && std::ranges::any_of(model.weights, [](const auto& entry) {
+      return is_quantized(entry.second.type.dtype);
+    });
     // Training does not use the bandwidth, and measuring that takes more memory than a small model does.
-    const DeviceLimits limits{backend.measure_operations_per_second(), train_ ? 0 : backend.measure_bytes_per_second()};
+    const DeviceLimits limits{
+        quantized ? backend.measure_quantized_operations_per_second() : backend.measure_operations_per_second(),
+        train_ ? 0 : backend.measure_bytes_per_second()};
     Results results;
     results.add("device", backend.id(), fmt::format("{}: {}", backend.id(), backend.description()))
         .add("precision", std::string(format_as(backend.precision())))

@@ -65,7 +65,8 @@ class Backend {
 
   // The device's limits, measured now. Zero for a device that has no speed worth stating.
   virtual double measure_operations_per_second() { return 0; }  // At this precision; a fraction of a second.
-  virtual double measure_bytes_per_second() { return 0; }       // Reading memory; under a second.
+  virtual double measure_quantized_operations_per_second() { return measure_operations_per_second(); }
+  virtual double measure_bytes_per_second() { return 0; }  // Reading memory; under a second.
   // Empty unless the backend was opened for profiling.
   virtual std::vector<KernelProfile> profile() const { return {}; }
 

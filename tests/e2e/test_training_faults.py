@@ -78,12 +78,15 @@ def test_a_full_disk_keeps_the_last_checkpoint(treadle: Treadle, tales: Path, tm
     assert column(run, "step") == list(range(1, 10))
 
 
-@pytest.mark.parametrize(("rate", "steps"), [(1e30, 30), (1e3, 30), (1e30, 4)])
+@pytest.mark.parametrize(
+    ("arch", "rate", "steps"),
+    [("llama", 1e30, 30), ("llama", 1e3, 30), ("llama", 1e30, 4), ("llama", 1e12, 4), ("gpt2", 1e12, 4)],
+)
 def test_divergence_is_a_failure_that_keeps_the_last_good_checkpoint(
-    treadle: Treadle, tales: Path, tmp_path: Path, rate: float, steps: int
+    treadle: Treadle, tales: Path, tmp_path: Path, arch: str, rate: float, steps: int
 ) -> None:
     run = tmp_path / "run"
-    treadle.run("train", "--data", tales, *SMALL, "--steps", steps, "--stop-after", 3, "-o", run)
+    treadle.run("train", "--data", tales, *SMALL, "--arch", arch, "--steps", steps, "--stop-after", 3, "-o", run)
     saved = contents(run / "checkpoint"), weights(run)
     assert re.search(r"diverged at step \d+", treadle.error("train", "--resume", run, "--lr", rate, "--save-every", 1))
     assert (contents(run / "checkpoint"), weights(run)) == saved

@@ -57,15 +57,9 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(Graph graph) override { return compile_program(device_, std::move(graph)); }
 
-  double measure_operations_per_second() override {
-    constexpr int64_t kRepeats = 50'000;  // About a tenth of a millisecond.
-    const auto spin = device_.simd.at(device_.precision).spin;
-    const int64_t tasks = int64_t{32} * device_.team.size();
-    // About 0.2 s in all: the system can take tens of milliseconds to spread new threads over the cores.
-    return best_rate(64, [&] {
-      device_.team.run(tasks, [&](int64_t /*task*/, int /*worker*/) { spin(kRepeats); });
-      return spin(1) * static_cast<double>(kRepeats * tasks);
-    });
+  double measure_operations_per_second() override { return peak_of(device_.simd.at(device_.precision).spin); }
+  double measure_quantized_operations_per_second() override {
+    return device_.keeps_codes ? peak_of(device_.simd.spin_bytes) : measure_operations_per_second();
   }
 
   double measure_bytes_per_second() override {
@@ -92,6 +86,16 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  double peak_of(double (*spin)(int64_t)) {
+    constexpr int64_t kRepeats = 50'000;  // About a tenth of a millisecond.
+    const int64_t tasks = int64_t{32} * device_.team.size();
+    // About 0.2 s in all: the system can take tens of milliseconds to spread new threads over the cores.
+    return best_rate(64, [&] {
+      device_.team.run(tasks, [&](int64_t /*task*/, int /*worker*/) { spin(kRepeats); });
+      return spin(1) * static_cast<double>(kRepeats * tasks);
+    });
+  }
+
   Device device_;
 };
 

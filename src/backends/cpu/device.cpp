@@ -30,11 +30,31 @@ float* staged(Staging& staging, int worker, int64_t floats) {
   return staging[worker].data();
 }
 
+// Calls work(task, worker) for `tasks_each` tasks in each block of `block_rows` rows. It releases the source as it
+// goes, so that a large weight is never resident twice.
+void for_each_row_block(Device& device, const HostTensor& source, int64_t block_rows, int64_t tasks_each,
+                        const std::function<void(int64_t, int)>& work) {
+  constexpr int64_t kBatchBytes = 8 << 20;
+  const std::span bytes = source.bytes();
+  const int64_t block_bytes = bytes_for(source.type.dtype, block_rows * source.type.columns());
+  const int64_t batch = std::max<int64_t>(kBatchBytes / block_bytes, 2 * device.team.size());
+  const int64_t blocks = ceil_div(source.type.rows(), block_rows);
+  for (int64_t index = 0; index * batch < blocks; ++index) {
+    const Range own = piece(blocks, batch, index);
+    device.team.run(own.count * tasks_each,
+                    [&](int64_t task, int worker) { work(own.first * tasks_each + task, worker); });
+    const Range done = piece(std::ssize(bytes), batch * block_bytes, index);
+    source.memory->release(bytes.subspan(done.first, done.count));
+  }
+}
+
 void fill_packed(Device& device, const PreparedConstant& prepared, Staging& staging) {
   constexpr int64_t kTaskLines = 256;
   const HostTensor& source = prepared.source;
   const Packed packed = device.packed_form(prepared);
-  device.team.run(ceil_div(packed.lines, kTaskLines) * packed.slabs(), [&](int64_t task, int worker) {
+  const int64_t block_rows = packed.from_rows ? kTaskLines : source.type.rows();
+  const int64_t tasks_each = packed.slabs() * (packed.from_rows ? 1 : ceil_div(packed.lines, kTaskLines));
+  for_each_row_block(device, source, block_rows, tasks_each, [&](int64_t task, int worker) {
     const int64_t slab = task % packed.slabs();
     const Range lines = piece(packed.lines, kTaskLines, task / packed.slabs());
     const Range rows = packed.from_rows ? lines : packed.slab(slab);
@@ -54,7 +74,7 @@ void fill_coded(Device& device, const PreparedConstant& prepared, Staging& stagi
   const std::byte* blocks = prepared.source.bytes().data();
   const int64_t size = coded.strip_lines * coded.depth;
   const int64_t groups = size / code_form(coded.dtype).group;
-  device.team.run(coded.strips(), [&](int64_t strip, int worker) {
+  for_each_row_block(device, prepared.source, coded.strip_lines, 1, [&](int64_t strip, int worker) {
     float* memory = staged(staging, worker, 2 * groups + size / int64_t{sizeof(float)});
     const Codes codes{reinterpret_cast<uint8_t*>(memory + 2 * groups), memory, memory + groups};
     const Range lines = piece(coded.lines, coded.strip_lines, strip);  // Spare lines keep what the last strip left.

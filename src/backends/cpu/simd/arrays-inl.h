@@ -37,8 +37,8 @@ inline void apply(Opcode opcode, const float* a, const float* b, float* out, int
       return unary([](Floats x) HWY_ATTR { return sigmoid(x); });
     case Opcode::kSqrt:
       return unary([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
-    case Opcode::kInverseSqrt:
-      return unary([](Floats x) HWY_ATTR { return hn::Div(splat(1), hn::Sqrt(x)); });
+    case Opcode::kInverseSqrt:  // NaN of infinity, so that a norm whose squares overflow does not erase its row.
+      return unary([](Floats x) HWY_ATTR { return hn::MulAdd(x, splat(0), hn::Div(splat(1), hn::Sqrt(x))); });
     case Opcode::kExp:
       return unary([](Floats x) HWY_ATTR { return hn::IfThenElse(hn::Gt(x, splat(88)), splat(INFINITY), exp(x)); });
     case Opcode::kSoftplus:

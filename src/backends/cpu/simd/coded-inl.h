@@ -195,6 +195,16 @@ struct Coded {
   }
 };
 
+// The quickest of these products, as a format for spin().
+struct SmallCodes {
+  static constexpr int64_t kStepDepth = sizeof(Word);
+  using Sum = Ints;
+
+  static HWY_INLINE Sum multiply_add(Words a, Words b, Sum sum) {
+    return Coded<code_form(DType::kQ4_0)>::multiply_add(hn::BitCast(kBytes, a), hn::BitCast(kSignedBytes, b), sum);
+  }
+};
+
 using StripProduct = void (*)(Matrix<const ByteBlock>, const std::byte*, float*);
 
 // `products` are for 1, 3 and 6 rows.

@@ -11,8 +11,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
 
+// NaN where the squares overflow. Zero would erase the row, and a diverged model would seem merely to be guessing.
 HWY_INLINE float inverse_rms(const float* x, int64_t width, float epsilon) {
-  return 1 / std::sqrt(dot(x, x, width) / static_cast<float>(width) + epsilon);
+  const float squares = dot(x, x, width);
+  return 1 / std::sqrt(squares / static_cast<float>(width) + epsilon) + 0 * squares;
 }
 
 inline void rms_norm(Matrix<const float> x, const float* gain, float epsilon, Matrix<float> y) {

@@ -38,6 +38,7 @@ Simd routines() {
           .products = {product_routines<Float32>(), product_routines<BFloat16>(), product_routines<Int16>()},
           .coded = coded_routines(std::make_index_sequence<kQuantizedTypes>()),
           .round_to_bytes = round_to_bytes,
+          .spin_bytes = spin<SmallCodes>,
           .scans = {scan_routines<false>(), scan_routines<true>()},
           .apply = apply,
           .sum_groups = sum_groups,

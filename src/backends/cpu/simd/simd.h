@@ -98,7 +98,8 @@ struct Simd {
   std::array<ProductRoutines, 3> products;  // By Precision.
   std::array<CodedRoutines, kQuantizedTypes> coded;
   void (*round_to_bytes)(Matrix<const float> source, const Lines& out);  // A line is a run of ByteBlock.
-  std::array<ScanRoutines, 2> scans;                                     // Without and with b.
+  double (*spin_bytes)(int64_t repeats);
+  std::array<ScanRoutines, 2> scans;  // Without and with b.
 
   // `out` may be `a` or `b`. Not for kInput, kConstant or kGroupSum.
   void (*apply)(Opcode opcode, const float* a, const float* b, float* out, int64_t count);
