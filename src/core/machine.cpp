@@ -20,6 +20,10 @@
 #include "core/system_files.h"
 #endif
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace treadle {
 namespace {
 
@@ -124,5 +128,11 @@ int64_t level2_cache_bytes() {
 }
 
 #endif
+
+void return_freed_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
 
 }  // namespace treadle

@@ -21,4 +21,7 @@ std::string processor_name();
 // Of one core; 1 MiB where the system does not say.
 int64_t level2_cache_bytes();
 
+// Gives the system what the allocator holds but nothing uses.
+void return_freed_memory();
+
 }  // namespace treadle

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/machine.h"
 #include "core/random.h"
 #include "formats/gguf.h"
 #include "formats/torch_archive.h"
@@ -65,6 +66,7 @@ Model load_model(const Path& source, const std::optional<Path>& tokenizer) {
     if (tokenizer) throw;
     model.tokenizer_problem = error.what();
   }
+  return_freed_memory();  // Parsing a large vocabulary takes tens of megabytes.
   return model;
 }
 

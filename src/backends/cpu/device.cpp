@@ -34,7 +34,7 @@ float* staged(Staging& staging, int worker, int64_t floats) {
 // goes, so that a large weight is never resident twice.
 void for_each_row_block(Device& device, const HostTensor& source, int64_t block_rows, int64_t tasks_each,
                         const std::function<void(int64_t, int)>& work) {
-  constexpr int64_t kBatchBytes = 8 << 20;
+  constexpr int64_t kBatchBytes = 2 << 20;
   const std::span bytes = source.bytes();
   const int64_t block_bytes = bytes_for(source.type.dtype, block_rows * source.type.columns());
   const int64_t batch = std::max<int64_t>(kBatchBytes / block_bytes, 2 * device.team.size());
