@@ -1,11 +1,16 @@
 #include <fmt/format.h>
 
+#include <chrono>
+#include <future>
+
+#include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/shared_flags.h"
 #include "formats/staged_folder.h"
 #include "models/gguf_model.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
+#include "text/tokenizer_files.h"
 
 namespace treadle {
 namespace {
@@ -17,6 +22,29 @@ DType common_type(const Weights& weights) {
     if (tensor.type.dtype != first) return DType::kF32;
   }
   return is_quantized(first) ? DType::kF32 : first;
+}
+
+// Writing may take minutes and gigabytes, so Ctrl-C removes what there is of it and ends the process at once.
+void write_unless_interrupted(const StagedFolder& staged, const std::function<void()>& write) {
+  catch_interrupts();
+  std::future<void> written = std::async(std::launch::async, write);
+  while (written.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+    if (interrupt_signal() == 0) continue;
+    std::error_code ignored;
+    std::filesystem::remove_all(staged.path(), ignored);
+    std::_Exit(128 + interrupt_signal());
+  }
+  written.get();
+}
+
+// What an earlier model left in `folder`, and would be read as a part of the staged one.
+std::vector<Path> stale_files(const Path& folder, const StagedFolder& staged) {
+  std::vector<Path> stale;
+  for (const std::string_view name : {kGenerationConfigFile, kTokenizerFile, kSentencePieceFile, kTiktokenFile,
+                                      kWorldFile, kTokenizerConfigFile, kChatTemplateFile}) {
+    if (!exists(staged.path() / name)) stale.push_back(folder / name);
+  }
+  return stale;
 }
 
 class ExportCommand final : public Command {
@@ -31,7 +59,13 @@ class ExportCommand final : public Command {
 
   void run(Invocation& invocation) override {
     invocation.require_writable(output_);
+    const Path ending = output_.extension();
+    require(
+        is_directory(output_) || (ending != ".pth" && ending != ".pt" && ending != ".safetensors" && ending != ".GGUF"),
+        "{} would be a folder; end the name in .gguf or .bin for a single file", output_.string());
     const Model model = model_.load();
+    require(model.tokenizer || ending != ".gguf" || !replaces_source(),
+            "replacing {} would lose any vocabulary that it has: {}", output_.string(), model.tokenizer_problem);
     const Outcome outcome =
         output_.extension() == ".gguf" ? export_gguf(invocation, model) : export_floats(invocation, model);
     if (!outcome.tokenizer_problem.empty())
@@ -45,9 +79,15 @@ class ExportCommand final : public Command {
     std::string tokenizer_problem;
   };
 
+  bool replaces_source() const {
+    std::error_code missing;
+    return equivalent(Path(*model_.path), output_, missing);
+  }
+
   Outcome export_gguf(const Invocation& invocation, const Model& model) const {
     const StagedFolder staged(absolute(output_).parent_path());
-    save_gguf(model, staged.path() / output_.filename(), mix_, invocation.threads());
+    write_unless_interrupted(staged,
+                             [&] { save_gguf(model, staged.path() / output_.filename(), mix_, invocation.threads()); });
     staged.commit();
     return {mix_ != nullptr ? mix_->name : "unchanged", model.tokenizer_problem};
   }
@@ -63,11 +103,13 @@ class ExportCommand final : public Command {
     if (raw) {
       if (model.tokenizer) tokenizer_problem = stage_llama2c_tokenizer(invocation, *model.tokenizer, staged.path());
       require(!exists(staged.path() / output_.filename()), "{} is the tokenizer's name", output_.string());
-      save_llama2c(model, staged.path() / output_.filename());
+      write_unless_interrupted(staged, [&] { save_llama2c(model, staged.path() / output_.filename()); });
     } else {
-      save_hugging_face(model, staged.path(), type);
+      write_unless_interrupted(staged, [&] { save_hugging_face(model, staged.path(), type); });
     }
+    const std::vector<Path> stale = raw || replaces_source() ? std::vector<Path>() : stale_files(output_, staged);
     staged.commit();
+    for (const Path& file : stale) std::filesystem::remove(file);
     return {format_as(type), tokenizer_problem};
   }
 

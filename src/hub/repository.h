@@ -28,12 +28,12 @@ class Repository {
   Path fetch(const std::string& file);
   // Makes this the snapshot that is used offline. Until then, an interrupted update leaves the old one in use.
   void keep();
+  // Empty if the cache has no snapshot in use.
+  std::string kept_commit() const;
 
  private:
   void list_from_hub();
   void list_from_cache();
-  // Empty if the cache has no snapshot in use.
-  std::string kept_commit() const;
   HubClient::Request request_for(const std::string& file, int64_t patience) const;
   Path snapshot_of(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   Path reference() const { return folder_ / "refs/main"; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "core/names.h"
 
@@ -97,7 +98,9 @@ struct MixChooser {
 const GgufMix& find_gguf_mix(std::string_view name) {
   std::array<std::string_view, kGgufMixes.size()> names;
   std::ranges::transform(kGgufMixes, names.begin(), &GgufMix::name);
-  return kGgufMixes[find_name(name, names, "type")];
+  std::string lower(name);  // Files and the Hub spell them in capitals.
+  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return kGgufMixes[find_name(lower, names, "type")];
 }
 
 void choose_encodings(std::span<NamedType> entries, const GgufMix* mix, int64_t layers, int64_t experts) {

@@ -59,7 +59,8 @@ Path fetch_model(const HubName& name, ModelPart part) {
   try {
     Path path = name.choice.empty() && is_model_folder(repository) ? fetch_folder(repository, part)
                                                                    : fetch_single_model(repository, name.choice);
-    repository.keep();
+    // A tokenizer alone must not displace a snapshot that has weights.
+    if (part == ModelPart::kAll || repository.kept_commit().empty()) repository.keep();
     return path;
   } catch (const Error& error) {
     if (repository.problem().empty()) throw;

@@ -37,6 +37,15 @@ Format format_of(const Path& path) {
   return {load_llama2c, llama2c_tokenizer_path};
 }
 
+// Many GGUF files do not name the token that ends a turn, because llama.cpp knows it by its spelling.
+void add_turn_ends(Model& model) {
+  for (const std::string_view spelling :
+       {"<|im_end|>", "<end_of_turn>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>"}) {
+    const std::vector<Token> ids = model.tokenizer->encode_part(spelling, Specials::kParse, TextPart::kContinuation);
+    if (ids.size() == 1 && model.tokenizer->is_special(ids[0])) add_end_token(model.end_tokens, ids[0]);
+  }
+}
+
 std::shared_ptr<const Tokenizer> load_fitting_tokenizer(const Path& path, const Architecture& architecture) {
   auto tokenizer = load_tokenizer_file(path);
   require(tokenizer->vocab_size() <= architecture.vocab_size(),
@@ -66,6 +75,7 @@ Model load_model(const Path& source, const std::optional<Path>& tokenizer) {
     if (tokenizer) throw;
     model.tokenizer_problem = error.what();
   }
+  if (model.tokenizer && is_gguf(path)) add_turn_ends(model);
   return_freed_memory();  // Parsing a large vocabulary takes tens of megabytes.
   return model;
 }

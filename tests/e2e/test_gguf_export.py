@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pytest
 import torch
 from conftest import SharedPath, Treadle
 from gguf_files import convert, read_gguf
+from runs import start
 from safetensors.torch import load_file, save_file
 from test_delta_models import KIMI, QWEN, with_kda
 from test_gguf import CASES, FIXTURES
@@ -170,3 +172,43 @@ def test_a_tied_head_is_copied_where_llama_cpp_needs_one(treadle: Treadle, tales
     run = start_model(treadle, tales, tmp_path, CONFIG | {"model_type": "rwkv_hybrid", "tie_word_embeddings": True})
     _, tensors = read_gguf(export(treadle, run, tmp_path / "model.gguf"))
     assert torch.equal(tensors["output.weight"], tensors["token_embd.weight"])
+
+
+def test_a_file_is_not_replaced_by_one_without_its_vocabulary(treadle: Treadle, tmp_path: Path) -> None:
+    model = export(treadle, make_model(tmp_path / "model"), tmp_path / "model.gguf", "--type", "F16")
+    unknown = model.read_bytes().replace(b"gpt-2", b"other")
+    model.write_bytes(unknown)
+    assert "vocabulary" in treadle.error("export", "-m", model, "-o", model, "--type", "q8_0", "--force")
+    assert model.read_bytes() == unknown
+
+
+def test_a_replaced_folder_keeps_nothing_that_would_change_the_new_model(treadle: Treadle, tmp_path: Path) -> None:
+    old = make_model(tmp_path / "old")
+    for name in ("generation_config.json", "chat_template.jinja", "notes.txt"):
+        (old / name).write_text("{}")
+    export(treadle, old, old, "--force")
+    assert (old / "generation_config.json").exists()
+    new = make_model(tmp_path / "new", seed=1)
+    (new / "tokenizer.json").unlink()
+    export(treadle, new, old, "--force")
+    assert {path.name for path in old.iterdir()} == {"config.json", "model.safetensors", "notes.txt"}
+
+
+def test_the_end_of_a_turn_is_known_by_its_spelling(treadle: Treadle, tmp_path: Path) -> None:
+    folder = make_model(tmp_path / "model", eos_token_id=5)
+    (folder / "tokenizer.json").write_text((folder / "tokenizer.json").read_text().replace("<end>", "<|im_end|>"))
+    (folder / "tokenizer_config.json").write_text("{}")
+    (folder / "generation_config.json").unlink(missing_ok=True)
+    model = export(treadle, folder, tmp_path / "model.gguf")
+    assert "tokenizer.ggml.eot_token_id" not in read_gguf(model)[0]
+    config = json.loads((export(treadle, model, tmp_path / "again") / "config.json").read_text())
+    assert config["eos_token_id"] == [5, 256]
+
+
+def test_an_interrupted_export_leaves_nothing(treadle: Treadle, tmp_path: Path) -> None:
+    folder = make_model(tmp_path / "model", hidden_size=768, intermediate_size=8192)
+    flags = ("-m", folder, "-o", tmp_path / "model.gguf", "--type", "q4_k_m", "-t", 1)
+    process = start(treadle, "export", *flags, until=lambda: any(tmp_path.glob(".partial-*/*")))
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 128 + signal.SIGINT
+    assert list(tmp_path.iterdir()) == [folder]

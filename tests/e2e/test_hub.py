@@ -140,8 +140,16 @@ def test_an_update_replaces_the_model_only_when_it_is_whole(user: User, hub: Hub
 def test_unchanged_files_follow_to_a_new_commit(user: User, hub: Hub, text: str) -> None:
     user.run()
     hub.commit = "b" * 40
-    assert user.treadle.attempt("tokenize", "-m", NAME, "-p", "a", **user.options()).returncode == 0
+    hub.fetched()
+    assert user.run() == user.run(HF_HUB_OFFLINE=1) == text
     assert (user.repository / "refs/main").read_text() == hub.commit
+    assert hub.fetched() == []
+
+
+def test_a_newer_tokenizer_alone_leaves_the_cached_model_whole(user: User, hub: Hub, text: str) -> None:
+    user.run()
+    hub.files, hub.commit = files_of(make_model(user.home / "newer", seed=1)), "b" * 40
+    assert user.treadle.attempt("tokenize", "-m", NAME, "-p", "a", **user.options()).returncode == 0
     assert user.run(HF_HUB_OFFLINE=1) == text
 
 
