@@ -116,8 +116,8 @@ def test_a_quantized_file_trains(treadle: Treadle, wide: Path, tales: Path, tmp_
     assert torch.equal(found["grad.blk.1.ffn_down.weight"], expected["grad.model.layers.1.mlp.down_proj.weight"])
     data = tmp_path / "data.txt"
     data.write_text(tales.read_text()[:5000])
-    for start, run in [(model, "a"), (folder, "b")]:
-        treadle.run("train", "-m", start, "--data", data, "-o", tmp_path / run, "--steps", 1, "--seed", 1)
+    for source, run in [(model, "a"), (folder, "b")]:
+        treadle.run("train", "-m", source, "--data", data, "-o", tmp_path / run, "--steps", 1, "--seed", 1)
     torch.testing.assert_close(load_file(tmp_path / "a/model.safetensors"), load_file(tmp_path / "b/model.safetensors"))
 
 

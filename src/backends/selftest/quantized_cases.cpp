@@ -99,7 +99,8 @@ void round_any_activations(Builder& builder) {
 }  // namespace
 
 void add_quantized_cases(Table& table) {
-  table.push_back({"quantized/nan/any_activations", round_any_activations, 8});  // A byte's step is 1/127 of the largest.
+  table.push_back(
+      {"quantized/nan/any_activations", round_any_activations, 8});  // A byte's step is 1/127 of the largest.
   for (auto index = static_cast<int>(DType::kQ8_0); index <= static_cast<int>(DType::kTQ2_0); ++index) {
     add_quantized_products(table, static_cast<DType>(index));
   }
