@@ -17,3 +17,7 @@ dependencies:
   - pytorch-cpu
   - safetensors
   - transformers>=5.17,<6  # Earlier ones lack Kimi Linear.
+  # A Vulkan driver that runs on the CPU
+  - libvulkan-loader=1.4
+  - mesa-lavapipe=26
+  - vulkan-validation-layers=1.4

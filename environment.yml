@@ -20,6 +20,8 @@ dependencies:
   - miniz=3.1
   - libcurl=8.23
   - openssl=3.6
+  - libvulkan-headers=1.4
+  - shaderc=2026
   - gtest
   - gmock
   - rapidcheck

@@ -1,6 +1,7 @@
 // What a device does: allocate, copy, compile and run.
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,12 +14,12 @@
 namespace treadle {
 
 // How the operands of matrix products are rounded. Below float32, attention's cache is float16 too.
-enum class Precision : uint8_t { kF32, kBF16, kInt16 };
+enum class Precision : uint8_t { kF32, kBF16, kInt16, kF16 };
 
 template <>
 struct Names<Precision> {
   static constexpr std::string_view kKind = "precision";
-  static constexpr std::array<std::string_view, 3> kAll = {"f32", "bf16", "int16"};
+  static constexpr std::array<std::string_view, 4> kAll = {"f32", "bf16", "int16", "f16"};
 };
 
 // Totals over all runs, for one kernel at one shape.
@@ -51,6 +52,11 @@ class Backend {
   virtual std::string description() const = 0;
   virtual Precision precision() const = 0;
   virtual int64_t available_bytes() const = 0;
+
+  // Whether attention's products have rounded operands, as other products do, in training too.
+  virtual bool rounds_attention() const { return false; }
+  // The most bytes in one tensor.
+  virtual int64_t largest_tensor_bytes() const { return std::numeric_limits<int64_t>::max(); }
 
   // What a constant weight takes once it is packed, padding aside.
   virtual int64_t packed_bytes(const TensorType& weight) const { return f32(weight.shape).bytes(); }

@@ -8,7 +8,7 @@
 namespace treadle {
 
 // Largest block first, each at the lowest offset that is free for its whole life.
-MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment) {
+MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment, int64_t segment) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return blocks[i].bytes; });
@@ -27,6 +27,7 @@ MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment) {
       if (other.offset >= offset + block.bytes) break;
       if (other.block.first <= block.last && block.first <= other.block.last) {
         offset = std::max(offset, other.offset + other.block.bytes);
+        if (offset % segment + block.bytes > segment) offset = round_up(offset, segment);
       }
     }
     placed.insert(std::ranges::upper_bound(placed, offset, {}, &Placed::offset), {offset, block});

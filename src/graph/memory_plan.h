@@ -18,6 +18,7 @@ struct MemoryPlan {
   int64_t bytes = 0;
 };
 
-MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment);
+// No block crosses a multiple of `segment`, so each segment can be a buffer of its own. Every block must fit in one.
+MemoryPlan plan_memory(std::span<const Lifetime> blocks, int64_t alignment, int64_t segment = int64_t{1} << 62);
 
 }  // namespace treadle

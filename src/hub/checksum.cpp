@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "core/error.h"
-#include "hub/shared_library.h"
+#include "core/shared_library.h"
 
 namespace treadle {
 namespace {
@@ -25,7 +25,7 @@ bool is_hash(std::string_view text) {
 
 bool has_hash(const Path& file, std::string_view hash) {
   constexpr size_t kResidentBytes = 16 << 20;
-  const SharedLibrary crypto("crypto", OPENSSL_SHLIB_VERSION);
+  const SharedLibrary crypto("crypto", OPENSSL_SHLIB_VERSION, "downloading");
   const auto update = TREADLE_FUNCTION_OF(crypto, EVP_DigestUpdate);
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(TREADLE_FUNCTION_OF(crypto, EVP_MD_CTX_new)(),
                                                                    TREADLE_FUNCTION_OF(crypto, EVP_MD_CTX_free));

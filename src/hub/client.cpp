@@ -9,8 +9,8 @@
 #include <exception>
 #include <utility>
 
+#include "core/shared_library.h"
 #include "hub/checksum.h"
-#include "hub/shared_library.h"
 
 namespace treadle {
 namespace {
@@ -128,7 +128,7 @@ class HubClient::Connection {
     }
   }
 
-  SharedLibrary curl_{"curl", 4};
+  SharedLibrary curl_{"curl", 4, "downloading"};
   decltype(&curl_easy_setopt) set_option_ = TREADLE_FUNCTION_OF(curl_, curl_easy_setopt);
   decltype(&curl_easy_getinfo) get_info_ = TREADLE_FUNCTION_OF(curl_, curl_easy_getinfo);
   std::array<char, CURL_ERROR_SIZE> problem_{};

@@ -103,6 +103,7 @@ class CpuBackend final : public Backend {
 }  // namespace cpu
 
 std::unique_ptr<Backend> make_cpu_backend(const DeviceOptions& options) {
+  require(options.precision != Precision::kF16, "the cpu device has --precision f32, bf16 and int16, but not f16");
   for (const cpu::Simd& simd : cpu::supported_simd()) {
     if (options.instruction_set.empty() || options.instruction_set == simd.name) {
       return std::make_unique<cpu::CpuBackend>(simd, options);

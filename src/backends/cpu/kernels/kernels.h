@@ -4,21 +4,7 @@
 #include <utility>
 
 #include "backends/cpu/plan.h"
-#include "ops/adamw.h"
-#include "ops/attention.h"
-#include "ops/columns.h"
-#include "ops/embedding.h"
-#include "ops/grouped_linear.h"
-#include "ops/head_loss.h"
-#include "ops/headwise_matmul.h"
-#include "ops/matmul.h"
-#include "ops/paged_cache.h"
-#include "ops/pointwise.h"
-#include "ops/rms_norm.h"
-#include "ops/rope.h"
-#include "ops/scan.h"
-#include "ops/short_convolution.h"
-#include "ops/sum.h"
+#include "ops/operations.h"
 
 namespace treadle::cpu {
 

@@ -1,4 +1,4 @@
-#include "hub/shared_library.h"
+#include "core/shared_library.h"
 
 #include <dlfcn.h>
 
@@ -15,9 +15,9 @@ constexpr std::string_view kLibraryFile = "lib{}.so.{}";
 
 }  // namespace
 
-SharedLibrary::SharedLibrary(std::string_view name, int version)
+SharedLibrary::SharedLibrary(std::string_view name, int version, std::string_view user)
     : file_(fmt::format(kLibraryFile, name, version)), handle_(::dlopen(file_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) fail("downloading needs {}: {}", file_, ::dlerror());
+  if (handle_ == nullptr) fail("{} needs {}: {}", user, file_, ::dlerror());
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {

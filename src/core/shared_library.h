@@ -1,5 +1,4 @@
-// A library that is loaded only when it is needed. Linking libcurl and libcrypto would make every command map and
-// relocate a dozen libraries that few use.
+// A library that is loaded only when it is needed, so that the program starts quickly, and starts where it is missing.
 #pragma once
 
 #include <string>
@@ -10,8 +9,8 @@ namespace treadle {
 // It stays loaded until the process ends.
 class SharedLibrary {
  public:
-  // Such as ("curl", 4) for libcurl.so.4.
-  SharedLibrary(std::string_view name, int version);
+  // Such as ("curl", 4, "downloading") for libcurl.so.4. `user` is what the error says needs it.
+  SharedLibrary(std::string_view name, int version, std::string_view user);
 
   void* address_of(const char* symbol) const;
 

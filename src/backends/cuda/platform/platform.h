@@ -1,0 +1,66 @@
+// What the dialect needs from a GPU. The tests have a header of the same name that supplies it on the host.
+#pragma once
+
+#include <cstdint>
+
+#define FN __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+
+// The host reads a kernel's threads and shared bytes from the array beside it.
+#define ENTRY_POINT(symbol, count, ...)                                                  \
+  extern "C" {                                                                           \
+  __device__ int symbol##_shape[2] = {__VA_ARGS__::kThreads, __VA_ARGS__::kSharedBytes}; \
+  __global__ __launch_bounds__(__VA_ARGS__::kThreads) void symbol(                       \
+      const __grid_constant__ ArgumentWords<count> words) {                              \
+    __VA_ARGS__{{words.at}}.run();                                                       \
+  }                                                                                      \
+  }
+
+namespace treadle::dialect {
+
+using uint = uint32_t;
+
+template <int kCount>
+struct alignas(8) ArgumentWords {
+  uint at[kCount];
+};
+
+template <class T>
+using Elements = T*;
+
+template <class T>
+FN T* global_elements(uint64_t address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+template <class T>
+FN T* shared_elements(int offset, int /*count*/) {
+  extern __shared__ __align__(128) char all_shared[];
+  return reinterpret_cast<T*>(all_shared + offset);
+}
+
+template <class T>
+FN uint64_t address_of(T* elements) {
+  return __cvta_generic_to_global(elements);
+}
+
+FN int thread_index() { return static_cast<int>(threadIdx.x); }
+FN int group_index() { return static_cast<int>(blockIdx.x); }
+FN void sync_group() { __syncthreads(); }
+FN void sync_subgroup() { __syncwarp(); }
+
+template <class T>
+FN T shuffle(T value, int lane) {
+  return __shfl_sync(~0U, value, lane);
+}
+
+template <class T>
+FN T shuffle_xor(T value, int mask) {
+  return __shfl_xor_sync(~0U, value, mask);
+}
+
+FN float uintBitsToFloat(uint bits) { return __uint_as_float(bits); }
+FN uint floatBitsToUint(float value) { return __float_as_uint(value); }
+FN float inversesqrt(float value) { return rsqrtf(value); }
+
+}  // namespace treadle::dialect

@@ -1,0 +1,69 @@
+#include "backends/gpu/gpu_backend.h"
+
+#include <cstring>
+#include <utility>
+
+#include "backends/gpu/program.h"
+
+namespace treadle {
+namespace gpu {
+namespace {
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(std::unique_ptr<Driver> driver, Precision precision, bool profile)
+      : device_(std::move(driver), precision, profile) {}
+
+  std::string id() const override { return traits().id; }
+  std::string description() const override { return traits().description; }
+  Precision precision() const override { return device_.precision(); }
+  int64_t available_bytes() const override { return device_.driver().available_bytes(); }
+  int64_t largest_tensor_bytes() const override { return traits().largest_allocation; }
+
+  Tensor allocate(const TensorType& type) override { return {device_.driver().allocate(type.bytes()), 0, type}; }
+
+  void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) override {
+    assert(std::ssize(bytes) <= tensor.type.bytes());
+    if (bytes.empty()) return;
+    Memory& memory = memory_of(tensor);
+    device_.driver().write(memory, tensor.offset, bytes);
+    if (tensor.type.dtype == DType::kI32 && tensor.offset == 0) {
+      memory.written_integers.resize(tensor.type.size());
+      std::memcpy(memory.written_integers.data(), bytes.data(), bytes.size());
+    }
+  }
+
+  void read_bytes(const Tensor& tensor, std::span<std::byte> bytes) override {
+    assert(std::ssize(bytes) <= tensor.type.bytes());
+    if (bytes.empty()) return device_.driver().finish();
+    device_.driver().read(memory_of(tensor), tensor.offset, bytes);
+  }
+
+  std::unique_ptr<Program> compile(Graph graph) override { return compile_program(device_, std::move(graph)); }
+
+  std::vector<KernelProfile> profile() const override {
+    std::vector<KernelProfile> rows;
+    rows.reserve(device_.profile().size());
+    for (const auto& [kernel, row] : device_.profile()) rows.push_back(row);
+    return rows;
+  }
+
+ private:
+  const Traits& traits() const { return device_.driver().traits(); }
+
+  Device device_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::unique_ptr<Backend> make_gpu_backend(std::unique_ptr<gpu::Driver> driver, std::optional<Precision> precision,
+                                          bool profile) {
+  const gpu::Traits& traits = driver->traits();
+  const Precision chosen = precision.value_or(traits.narrow);
+  require(chosen == Precision::kF32 || chosen == traits.narrow, "{} has --precision f32 and {}, but not {}", traits.id,
+          traits.narrow, chosen);
+  return std::make_unique<gpu::GpuBackend>(std::move(driver), chosen, profile);
+}
+
+}  // namespace treadle

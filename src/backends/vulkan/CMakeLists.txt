@@ -1,0 +1,1 @@
+# Defines TREADLE_HAS_VULKAN for treadle_backends when it is built.
