@@ -2,6 +2,7 @@
 // has its own. platform.h is the GPU's, or the tests' that runs the same source on the host.
 #pragma once
 
+#include "instructions.h"
 #include "platform.h"
 #include "vectors.h"
 

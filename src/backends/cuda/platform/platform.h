@@ -39,6 +39,12 @@ FN T* shared_elements(int offset, int /*count*/) {
   return reinterpret_cast<T*>(all_shared + offset);
 }
 
+// The same memory as another type, such as a shared array of words as uvec4.
+template <class To, class T>
+FN To* elements_as(T* elements) {
+  return reinterpret_cast<To*>(elements);
+}
+
 template <class T>
 FN uint64_t address_of(T* elements) {
   return __cvta_generic_to_global(elements);
@@ -62,5 +68,25 @@ FN T shuffle_xor(T value, int mask) {
 FN float uintBitsToFloat(uint bits) { return __uint_as_float(bits); }
 FN uint floatBitsToUint(float value) { return __float_as_uint(value); }
 FN float inversesqrt(float value) { return rsqrtf(value); }
+FN int bitCount(uint value) { return __popc(value); }
+FN int leading_zeros(uint value) { return __clz(static_cast<int>(value)); }
+
+FN uint round_to_halves(float low, float high) {
+  uint word;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
+FN uint round_to_bfloats(float low, float high) {
+  uint word;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
+FN float widen_half(uint16_t bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
 
 }  // namespace treadle::dialect
