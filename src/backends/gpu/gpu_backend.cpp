@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/gpu/lowering/stored.h"
 #include "backends/gpu/program.h"
 
 namespace treadle {
@@ -19,6 +20,9 @@ class GpuBackend final : public Backend {
   Precision precision() const override { return device_.precision(); }
   int64_t available_bytes() const override { return device_.driver().available_bytes(); }
   int64_t largest_tensor_bytes() const override { return traits().largest_allocation; }
+  int64_t packed_bytes(const TensorType& weight) const override {
+    return weight.rows() * stored_form(weight, precision()).row_bytes();
+  }
 
   Tensor allocate(const TensorType& type) override { return {device_.driver().allocate(type.bytes()), 0, type}; }
 
