@@ -1,19 +1,57 @@
 #include "backends/gpu/lowering/lowering.h"
+#include "backends/gpu/lowering/sum.h"
+#include "backends/gpu/lowering/teams.h"
 
 namespace treadle::gpu {
+namespace {
+
+// A small team has more loads in flight and sums with fewer barriers, but few rows need every thread that they can use.
+int64_t norm_team(const Plan& plan, const Ref& x) {
+  constexpr int64_t kHeld = 4;  // As in rms_norm.inc.
+  const bool many = x.size() >= 4 * kHeld * kStreamingThreads * plan.traits().cores;
+  return std::min(kStreamingThreads, team_for(x.columns, many ? kHeld : 1));
+}
+
+}  // namespace
 
 void add_launches(Plan& plan, const Node& node, const RmsNorm& op) {
   const Ref x = plan.value(node.inputs[0]);
-  plan.launch("rms_norm", x.rows,
+  const Ref gain = plan.value(node.inputs[1]);
+  const Ref y = plan.value(node.outputs[0]);
+  const int64_t team = norm_team(plan, x);
+  plan.launch("rms_norm", ceil_div(x.rows * team, kStreamingThreads),
               {{"x", x},
-               {"gain", plan.value(node.inputs[1])},
-               {"y", plan.value(node.outputs[0])},
+               {"gain", gain},
+               {"y", y},
+               {"rows", x.rows},
                {"width", x.columns},
-               {"epsilon", op.epsilon}});
+               {"team", team},
+               {"epsilon", op.epsilon},
+               {"wide", has_wide_rows({x, gain, y}, x.columns)}});
 }
 
-void add_launches(Plan& plan, const Node& /*node*/, const RmsNormGradient& /*op*/) {
-  fail("{} has no kernel for {}", plan.traits().id, RmsNormGradient::kName);
+void add_launches(Plan& plan, const Node& node, const RmsNormGradient& op) {
+  const Ref x = plan.value(node.inputs[0]);
+  const Ref gain = plan.value(node.inputs[1]);
+  const Ref dy = plan.value(node.inputs[2]);
+  const Ref dx = plan.value(node.outputs[0]);
+  const int64_t team = norm_team(plan, x);
+  // Its registers let only half the usual number of groups run at once.
+  const int64_t pass_rows = rows_in_a_pass(x.rows, groups_to_fill(plan) / 2 * kStreamingThreads / team);
+  const Ref shares = plan.temporary(pass_rows, x.columns);
+  plan.launch("rms_norm_gradient", ceil_div(pass_rows * team, kStreamingThreads),
+              {{"x", x},
+               {"gain", gain},
+               {"dy", dy},
+               {"dx", dx},
+               {"shares", shares},
+               {"rows", x.rows},
+               {"pass_rows", pass_rows},
+               {"width", x.columns},
+               {"team", team},
+               {"epsilon", op.epsilon},
+               {"wide", has_wide_rows({x, gain, dy, dx}, x.columns)}});
+  add_column_sums(plan, shares, plan.value(node.outputs[1]), node.accumulates);
 }
 
 }  // namespace treadle::gpu
