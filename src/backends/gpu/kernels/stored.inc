@@ -11,6 +11,8 @@
 #ifndef STORED_INC
 #define STORED_INC
 
+#include "fours.inc"
+
 FOLDED(stored_form, 4)
 PARAMETER(int, stored_columns)
 PARAMETER(int, stored_row_words)
@@ -28,6 +30,11 @@ CONSTANT uint kStoredCodes = 5U;
 CONSTANT uint kCentredLevels = 0U;
 CONSTANT uint kOffsetLevels = 1U;
 CONSTANT uint kNonlinearLevels = 2U;
+// Its table of nonlinear levels, as signed bytes.
+CONSTANT uint kFirstLevels = 0xBFAD9881U;
+CONSTANT uint kSecondLevels = 0xF6EADDCFU;
+CONSTANT uint kThirdLevels = 0x26190D01U;
+CONSTANT uint kFourthLevels = 0x71594535U;
 
 FN uint stored_encoding() { return stored_form(0); }
 FN int stored_bits() { return int(stored_form(1)); }
@@ -37,19 +44,20 @@ FN uint stored_levels() { return stored_form(3); }
 FN Words stored_row(Words matrix, int row) { return ROW(Words, matrix, row, stored_row_words); }
 
 FN int low_plane_bits(int bits) { return bits == 8 ? 8 : (bits >= 4 ? 4 : 2); }
+FN bool may_have_two_groups(int bits) { return bits < 4 || bits == 6; }  // In a block.
 
 // `word` is the one that holds the step.
 FN uint step_in_plane(uint word, int step_index, int width) {
   return (word >> (step_index * width & 7)) & (((1U << width) - 1U) * 0x01010101U);
 }
 
-// Four codes become signed bytes of core/codes.h's kNonlinearLevels.
+// The low four bits of each byte become its level.
 FN uint nonlinear_levels(uint codes) {
   uint levels = 0U;
   UNROLL for (int at = 0; at < 32; at += 8) {
     const uint code = codes >> at;
-    const uint negative = (code & 4U) == 0U ? 0xBFAD9881U : 0xF6EADDCFU;
-    const uint positive = (code & 4U) == 0U ? 0x26190D01U : 0x71594535U;
+    const uint negative = (code & 4U) == 0U ? kFirstLevels : kSecondLevels;
+    const uint positive = (code & 4U) == 0U ? kThirdLevels : kFourthLevels;
     levels |= ((((code & 8U) == 0U ? negative : positive) >> (code & 3U) * 8U) & 0xFFU) << at;
   }
   return levels;
@@ -69,7 +77,7 @@ FN vec4 signed_bytes(uint word) {
 // The scale and offset of a block's first 16 numbers, and those of its last. A number is scale * level + offset.
 FN vec4 block_scales(Words row, int block, int bits) {
   const bool has_offsets = stored_levels() == kOffsetLevels;
-  const bool has_two_groups = bits != 4 && bits != 5 && bits != 8 && stored_group() == 16;
+  const bool has_two_groups = may_have_two_groups(bits) && stored_group() == 16;
   const int first_half = block * (has_offsets ? 2 : 1) * (has_two_groups ? 2 : 1);
   const int at = stored_scales + (first_half >> 1);
   const vec2 first = unpackHalf2x16(row.at[at] >> (first_half & 1) * 16);
@@ -108,35 +116,34 @@ FN vec4 four_bf16(uint first, uint second) {
               uintBitsToFloat(second & 0xFFFF0000U));
 }
 
-// Zeros from `columns` on. Aligned rows are a multiple of four long.
-FN vec4 four_floats(Floats row, int column, int columns, bool aligned) {
-  if (aligned) return column < columns ? Float4s(row).at[column >> 2] : vec4(0.0F);
-  return vec4(column < columns ? row.at[column] : 0.0F, column + 1 < columns ? row.at[column + 1] : 0.0F,
-              column + 2 < columns ? row.at[column + 2] : 0.0F, column + 3 < columns ? row.at[column + 3] : 0.0F);
-}
+FN bool stored_in_pairs() { return stored_encoding() > kStoredAlignedFloats && stored_encoding() < kStoredCodes; }
 
-// stored_eight() for a kernel that knows the encoding when it is compiled.
-FN void eight_encoded_as(uint encoding, Words row, int column, INOUT(vec4, first), INOUT(vec4, second)) {
-  if (encoding == kStoredCodes) {
-    eight_from_codes(row, column, first, second);
-  } else if (encoding <= kStoredAlignedFloats) {
-    first = four_floats(Floats(row), column, stored_columns, encoding == kStoredAlignedFloats);
-    second = four_floats(Floats(row), column + 4, stored_columns, encoding == kStoredAlignedFloats);
-  } else {
-    const uvec4 pairs = Word4s(row).at[column >> 3];
-    first = encoding == kStoredBF16 ? four_bf16(pairs.x, pairs.y) : four_halves(pairs.x, pairs.y);
-    second = encoding == kStoredBF16 ? four_bf16(pairs.z, pairs.w) : four_halves(pairs.z, pairs.w);
-    if (encoding == kStoredScaledHalves) {
-      const float scale = uintBitsToFloat(row.at[stored_scales]);
-      first = first * scale;
-      second = second * scale;
-    }
+// `pairs` are 16-bit numbers from `row`.
+FN void eight_from_pairs(Words row, uvec4 pairs, INOUT(vec4, first), INOUT(vec4, second)) {
+  if (stored_encoding() == kStoredBF16) {
+    first = four_bf16(pairs.x, pairs.y);
+    second = four_bf16(pairs.z, pairs.w);
+    return;
+  }
+  first = four_halves(pairs.x, pairs.y);
+  second = four_halves(pairs.z, pairs.w);
+  if (kNarrowIsHalf && stored_encoding() == kStoredScaledHalves) {
+    const float scale = uintBitsToFloat(row.at[stored_scales]);
+    first = first * scale;
+    second = second * scale;
   }
 }
 
 // The numbers from `column` on, which is a multiple of 8 and less than stored_columns. Those past the row's end are 0.
 FN void stored_eight(Words row, int column, INOUT(vec4, first), INOUT(vec4, second)) {
-  eight_encoded_as(stored_encoding(), row, column, first, second);
+  if (stored_in_pairs()) {
+    eight_from_pairs(row, Word4s(row).at[column >> 3], first, second);
+  } else if (stored_encoding() == kStoredCodes) {
+    eight_from_codes(row, column, first, second);
+  } else {
+    first = four_floats(Floats(row), column, stored_columns, stored_encoding() == kStoredAlignedFloats);
+    second = four_floats(Floats(row), column + 4, stored_columns, stored_encoding() == kStoredAlignedFloats);
+  }
 }
 
 #endif
