@@ -16,8 +16,17 @@ constexpr std::string_view kLibraryFile = "lib{}.so.{}";
 }  // namespace
 
 SharedLibrary::SharedLibrary(std::string_view name, int version, std::string_view user)
-    : file_(fmt::format(kLibraryFile, name, version)), handle_(::dlopen(file_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) fail("{} needs {}: {}", user, file_, ::dlerror());
+    : SharedLibrary({fmt::format(kLibraryFile, name, version)}, user) {}
+
+SharedLibrary::SharedLibrary(const std::vector<std::string>& files, std::string_view user) {
+  std::string reason;
+  for (const std::string& file : files) {
+    file_ = file;
+    handle_ = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+    if (reason.empty()) reason = ::dlerror();
+  }
+  fail("{} needs {}: {}", user, files.front(), reason);
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {

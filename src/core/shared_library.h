@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace treadle {
 
@@ -11,12 +12,14 @@ class SharedLibrary {
  public:
   // Such as ("curl", 4, "downloading") for libcurl.so.4. `user` is what the error says needs it.
   SharedLibrary(std::string_view name, int version, std::string_view user);
+  // The first of `files` that loads. The error is about the first.
+  SharedLibrary(const std::vector<std::string>& files, std::string_view user);
 
   void* address_of(const char* symbol) const;
 
  private:
   std::string file_;
-  void* handle_;
+  void* handle_ = nullptr;
 };
 
 // The library's function of that name, with the type that its header declares.

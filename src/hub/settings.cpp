@@ -1,37 +1,13 @@
 #include "hub/settings.h"
 
-#include <strings.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
+#include "core/environment.h"
 #include "core/error.h"
 
 namespace treadle {
 namespace {
-
-using Variables = std::initializer_list<const char*>;
-
-// The first that is set and not empty.
-std::string text_variable(Variables names, std::string otherwise = "") {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != 0) return value;
-  }
-  return otherwise;
-}
-
-bool flag_variable(Variables names) {
-  const std::string value = text_variable(names);
-  return std::ranges::any_of(std::array{"1", "on", "yes", "true"},
-                             [&](const char* word) { return ::strcasecmp(value.c_str(), word) == 0; });
-}
-
-Path path_variable(Variables names, const Path& otherwise) {
-  const std::string path = text_variable(names, otherwise);
-  return path.starts_with("~/") ? text_variable({"HOME"}, "~") + path.substr(1) : path;
-}
 
 int64_t seconds_variable(const char* name) {
   constexpr int64_t kUsual = 10;
@@ -53,7 +29,7 @@ std::string read_hub_token(const Path& home) {
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
-  const Path home = path_variable({"HF_HOME"}, path_variable({"XDG_CACHE_HOME"}, "~/.cache") / "huggingface");
+  const Path home = path_variable({"HF_HOME"}, user_cache_folder() / "huggingface");
   std::string endpoint = text_variable({"HF_ENDPOINT"}, "https://huggingface.co");
   require(endpoint.starts_with("https://") || endpoint.starts_with("http://"),
           "HF_ENDPOINT does not start with https:// or http://");

@@ -2,6 +2,7 @@
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_spirv_intrinsics : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 #ifdef NEEDS_matrices
@@ -14,6 +15,9 @@
 #endif
 
 // clang-format off
+// SignedZeroInfNanPreserve for float32. Without it a driver may assume that no number is infinite or NaN.
+spirv_execution_mode(capabilities = [4466], 4461, 32);
+
 layout(constant_id = 0) const int kLanes = 32;
 // A cooperative matrix product is [M, K] by [K, N], in float16 with float32 sums.
 layout(constant_id = 1) const int kMatrixM = 16;
@@ -40,15 +44,20 @@ POINTER(Word2s, uvec2, 8)
 POINTER(Word4s, uvec4, 16)
 
 layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly buffer ArgumentWords { uint at[]; };
+// The first words come with the dispatch too, which saves most kernels a wait for memory. recording.cpp fills this.
+const int kPushedWords = 29;
 layout(push_constant) uniform Dispatch {
   ArgumentWords words;
   int first_group;
-  int end_group;
+  uint pushed[kPushedWords];
 } dispatch;
 
 // The compiler cannot tell pointers apart in overloads, so these take the type.
 #define ROW(Type, from, row, stride) Type(advanced(uvec2(from), row, uint(stride) * bytes_in_##Type))
 #define OFFSET(Type, from, count) ROW(Type, from, count, 1)
+
+#define WORD(word) ((word) < kPushedWords ? dispatch.pushed[(word) % kPushedWords] : dispatch.words.at[word])
+#define ADDRESS(word) uvec2(WORD(word), WORD((word) + 1))
 
 #define FN
 #define CONSTANT const
@@ -60,14 +69,14 @@ layout(push_constant) uniform Dispatch {
 #define OPTION(name, values)
 #define SKIP(condition)
 #define NEEDS(feature)
-#define INPUT(Type, name) Type name = Type(address_argument(slot_##name));
-#define OUTPUT(Type, name) Type name = Type(address_argument(slot_##name));
+#define INPUT(Type, name) Type name = Type(ADDRESS(slot_##name));
+#define OUTPUT(Type, name) Type name = Type(ADDRESS(slot_##name));
 #define INPUTS(Type, name, count) Type name(int i) { return Type(address_argument(slot_##name + 2 * i)); }
 #define OUTPUTS(Type, name, count) Type name(int i) { return Type(address_argument(slot_##name + 2 * i)); }
-#define PARAMETER(Type, name) Type name = Type##_argument(dispatch.words.at[slot_##name]);
+#define PARAMETER(Type, name) Type name = Type##_argument(WORD(slot_##name));
 #define TABLE(name, count) uint name(int i) { return dispatch.words.at[slot_##name + i]; }
 #define FOLDED(name, count) uint name(int i) { return folded_##name[i]; }
-#define ENTRY_POINT void main() { if (group_index() < dispatch.end_group) run(); }
+#define ENTRY_POINT void main() { run(); }
 // clang-format on
 
 uvec2 address_argument(int word) { return uvec2(dispatch.words.at[word], dispatch.words.at[word + 1]); }
@@ -76,7 +85,7 @@ uint uint_argument(uint word) { return word; }
 bool bool_argument(uint word) { return word != 0; }
 float float_argument(uint word) { return uintBitsToFloat(word); }
 
-int group_index() { return dispatch.first_group + int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
+int group_index() { return dispatch.first_group + int(gl_WorkGroupID.x); }
 int lane_index() { return int(gl_SubgroupInvocationID); }
 int subgroup_index() { return int(gl_SubgroupID); }
 int thread_index() { return subgroup_index() * kLanes + lane_index(); }
