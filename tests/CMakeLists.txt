@@ -22,3 +22,5 @@ treadle_test(formats treadle_formats)
 treadle_test(models treadle_generate treadle_backends)
 treadle_test(report treadle_report)
 treadle_test(train treadle_train treadle_backends)
+
+add_subdirectory(cuda_harness)
