@@ -164,6 +164,9 @@ void add_expert_cases(Table& table) {
       for (const bool renormalise : {false, true}) add_routes(table, size, {size.chosen, routing, renormalise, 2.5});
     }
   }
+  // More choices than a GPU sorts in one group.
+  add_routes(table, {70, 5, 9, 4}, {4});
+  add_routes(table, {33, 1, 520, 3}, {3, Routing::kBiasedSigmoid});
   add_groupings(table);
   for (const DType dtype : kConstantTypes) add_constant_stacks(table, dtype);
   add_whole_mixtures(table);

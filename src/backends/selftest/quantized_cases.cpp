@@ -53,7 +53,7 @@ Value exact_in_bytes(Builder& builder, int64_t rows, int64_t depth) {
 
 void add_quantized_products(Table& table, DType dtype) {
   const int64_t block = block_elements(dtype);
-  for (const Shape& size : {Shape{1, 3 * block, 130}, Shape{2, block, 1}, Shape{17, 512, 67}}) {
+  for (const Shape& size : {Shape{1, 3 * block, 130}, Shape{2, block, 1}, Shape{7, 768, 9}, Shape{17, 512, 67}}) {
     table.push_back({fmt::format("quantized/{}/{}x{}x{}", dtype, size[0], size[1], size[2]), [=](Builder& builder) {
                        const Value x = exact_in_bytes(builder, size[0], size[1]);
                        const Value weight = random_blocks(x, {dtype, {size[2], size[1]}}, "weight");
@@ -85,6 +85,17 @@ void add_quantized_uses(Table& table, DType dtype) {
       builder.result(rows);
     builder.result(linear_to_rows(to, x, {gate, builder.constant({4, 70, 256}, DType::kBF16)})[0]);
     builder.result(linear_to_tokens(to, exact_in_bytes(builder, 22, 256), gate));
+  });
+  add("decoding_experts", [](Builder& builder, DType type) {
+    const Value x = exact_in_bytes(builder, 3, 256);
+    const Assignment to = route({3}, builder.input({3, 7}), packed_batch(builder, {2}, 1).sequences).assignment;
+    const Value stack = random_blocks(x, {type, {7, 10, 256}}, "stack");
+    builder.result(linear_to_rows(to, x, {stack})[0]);
+    builder.result(linear_to_tokens(to, exact_in_bytes(builder, 9, 256), stack));
+  });
+  add("deep", [](Builder& builder, DType type) {
+    const Value x = exact_in_bytes(builder, 1, 4352);
+    builder.result(linear(x, random_blocks(x, {type, {6, 4352}}, "weight")));
   });
 }
 

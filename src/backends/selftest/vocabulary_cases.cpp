@@ -27,7 +27,9 @@ struct Sizes {
 };
 
 void add_embeddings(Table& table) {
-  for (const Sizes s : {Sizes{3, 1, 1}, Sizes{100, 5, 33}, Sizes{13, 257, 130}, Sizes{1100, 40, 7}}) {
+  // The last three are for a sort by id: with runs of hundreds, with ids of two digits, and with hundreds of chunks.
+  for (const Sizes s : {Sizes{3, 1, 1}, Sizes{100, 5, 33}, Sizes{13, 257, 130}, Sizes{1100, 40, 7}, Sizes{1100, 1, 132},
+                        Sizes{600, 700, 4}, Sizes{66000, 15, 1}}) {
     table.push_back({s.name("embedding/plain"), [s](Builder& builder) {
                        const Value words = builder.parameter(s.words());
                        builder.result(embedding(words, s.ids_with_outsiders(builder)));

@@ -8,13 +8,12 @@
 #ifndef FEW_ROWS_INC
 #define FEW_ROWS_INC
 
-#include "few_rows_result.inc"
+#include "few_rows_arguments.inc"
 
 OPTION(kRows, 1 | 4 | 8)
-INPUT(Words, weight)
 INPUT(Ints, starts)
-INPUT(Ints, assigned)    // The Assignment's rows if `to_tokens`, or else its tokens.
-PARAMETER(int, experts)  // Or 0.
+INPUT(Ints, assigned)  // The Assignment's rows if `to_tokens`, or else its tokens.
+PARAMETER(bool, has_experts)
 PARAMETER(bool, to_tokens)
 PARAMETER(int, choices)    // For each row of y: 1 unless `to_tokens`.
 PARAMETER(int, team_bits)  // Logarithms of sizes. A team is at least a quad.
@@ -48,8 +47,8 @@ FN int place_of_squad() { return (thread_index() >> squad_bits) & (squads_in_tea
 
 FN int expert_of(int row) {
   int expert = 0;
-  for (int stride = 1 << findMSB(experts); stride > 0; stride /= 2) {
-    if (expert + stride < experts && starts.at[expert + stride] <= row) expert += stride;
+  for (int stride = 1 << findMSB(matrices); stride > 0; stride /= 2) {
+    if (expert + stride < matrices && starts.at[expert + stride] <= row) expert += stride;
   }
   return expert;
 }
@@ -57,13 +56,13 @@ FN int expert_of(int row) {
 FN Operands operands_for(int choice) {
   Operands operands;
   operands.first_row = first_result_row();
-  int first_of_matrix = 0;
-  if (kRows == 1 && experts > 0) {
+  int matrix = kRows == 1 && matrices > 1 ? operands.first_row % matrices : 0;
+  if (kRows == 1 && has_experts) {
     operands.first_row = assigned.at[first_result_row() * choices + choice];
-    first_of_matrix = expert_of(to_tokens ? operands.first_row : first_result_row()) * y_columns;
+    matrix = expert_of(to_tokens ? operands.first_row : first_result_row());
   }
-  operands.first_line = first_of_matrix + first_line_of(thread_index() >> team_bits);
-  operands.last_line = first_of_matrix + y_columns - 1;
+  operands.first_line = matrix * matrix_stride + first_line_of(thread_index() >> team_bits);
+  operands.last_line = matrix * matrix_stride + y_columns - 1;
   return operands;
 }
 

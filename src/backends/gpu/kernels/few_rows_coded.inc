@@ -17,6 +17,22 @@ uvec4 second_halves[kLines];
 uvec2 high_words[kLines];
 vec4 line_scales[kLines];
 
+// As round_to_bytes.kernel describes it.
+struct ByteBlock {
+  uvec4 first;
+  uvec4 second;
+  vec4 totals;
+};
+
+FN ByteBlock x_block(int row, int block, int blocks) {
+  Word4s source = ROW(Word4s, rounded, row, 3 * blocks);
+  ByteBlock found;
+  found.first = source.at[block];
+  found.second = source.at[blocks + block];
+  found.totals = Float4s(source).at[2 * blocks + block];
+  return found;
+}
+
 FN void load_block(int line, Words row, int block) {
   if (kBits == 8) {
     first_halves[line] = Word4s(row).at[2 * block];
@@ -63,15 +79,15 @@ FN int dot_sixteen(uvec4 a, uvec4 b, int sum) {
   return sum;
 }
 
-// `totals` are the four floats of x's block.
-FN float add_block_product(int line, uvec4 first, uvec4 second, vec4 totals, float sum) {
+FN float add_block_product(int line, ByteBlock x, float sum) {
+  const vec4 totals = x.totals;
   const vec4 scales = line_scales[line];
-  const int first_dot = dot_sixteen(first_halves[line], first, 0);
+  const int first_dot = dot_sixteen(first_halves[line], x.first, 0);
   if (!may_have_two_groups(kBits)) {
-    const float both = float(dot_sixteen(second_halves[line], second, first_dot));
+    const float both = float(dot_sixteen(second_halves[line], x.second, first_dot));
     return fma(scales.x * both, totals.x, fma(scales.y, totals.w, sum));
   }
-  const float both = fma(scales.z, float(dot_sixteen(second_halves[line], second, 0)), scales.x * float(first_dot));
+  const float both = fma(scales.z, float(dot_sixteen(second_halves[line], x.second, 0)), scales.x * float(first_dot));
   return fma(both, totals.x, fma(scales.y, totals.y, fma(scales.w, totals.z, sum)));
 }
 
@@ -79,14 +95,12 @@ FN void add_products(Operands operands, int block, int blocks) {
   UNROLL for (int line = 0; line < kLines; ++line) {
     load_block(line, stored_row(weight, min(operands.first_line + line, operands.last_line)), block);
   }
+  ByteBlock x = x_block(operands.first_row, block, blocks);  // In flight with the weights.
   unpack_blocks();
   UNROLL for (int row = 0; row < kRows; ++row) {
-    Word4s source = ROW(Word4s, rounded, x_row(operands, row), 3 * blocks);
-    const uvec4 first = source.at[block];
-    const uvec4 second = source.at[blocks + block];
-    const vec4 totals = Float4s(source).at[2 * blocks + block];
+    if (row > 0) x = x_block(x_row(operands, row), block, blocks);
     UNROLL for (int line = 0; line < kLines; ++line) {
-      sums[row * kLines + line] = add_block_product(line, first, second, totals, sums[row * kLines + line]);
+      sums[row * kLines + line] = add_block_product(line, x, sums[row * kLines + line]);
     }
   }
 }

@@ -11,7 +11,7 @@
 #ifndef STORED_INC
 #define STORED_INC
 
-#include "fours.inc"
+#include "quads.inc"
 
 FOLDED(stored_form, 4)
 PARAMETER(int, stored_columns)
@@ -141,8 +141,8 @@ FN void stored_eight(Words row, int column, INOUT(vec4, first), INOUT(vec4, seco
   } else if (stored_encoding() == kStoredCodes) {
     eight_from_codes(row, column, first, second);
   } else {
-    first = four_floats(Floats(row), column, stored_columns, stored_encoding() == kStoredAlignedFloats);
-    second = four_floats(Floats(row), column + 4, stored_columns, stored_encoding() == kStoredAlignedFloats);
+    first = load_quad(Floats(row), column, stored_columns, stored_encoding() == kStoredAlignedFloats);
+    second = load_quad(Floats(row), column + 4, stored_columns, stored_encoding() == kStoredAlignedFloats);
   }
 }
 

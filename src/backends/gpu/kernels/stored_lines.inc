@@ -7,9 +7,9 @@
 vec4 firsts[kLines];
 vec4 seconds[kLines];
 
-// Lines after `last_line` repeat it.
-FN void load_lines(Words matrix, int first_line, int last_line, int column) {
-  if (stored_in_pairs()) {
+// Lines after `last_line` repeat it. `in_pairs` is stored_in_pairs(), which a kernel may know when it is compiled.
+FN void load_lines(Words matrix, int first_line, int last_line, int column, bool in_pairs) {
+  if (in_pairs) {
     uvec4 pairs[kLines];
     UNROLL for (int i = 0; i < kLines; ++i) {
       pairs[i] = Word4s(stored_row(matrix, min(first_line + i, last_line))).at[column >> 3];

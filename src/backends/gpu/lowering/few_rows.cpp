@@ -15,7 +15,6 @@ constexpr int64_t kBlockCodes = 32;
 struct ChosenExperts {
   Ref starts;
   Ref assigned;
-  int64_t count = 0;
   bool to_tokens = false;
   int64_t choices = 1;
 };
@@ -28,6 +27,8 @@ std::vector<Argument> with_result(const FewRowsProduct& product, std::vector<Arg
                                      {"y", product.y},
                                      {"rows", product.y.rows},
                                      {"y_columns", product.y.columns},
+                                     {"matrices", product.matrices},
+                                     {"matrix_stride", (product.weight.rows() + product.matrix_gap) / product.matrices},
                                      {"addend_rows", product.addend ? product.addend.rows : 0},
                                      {"scale", product.scale},
                                      {"addend_scale", product.addend_scale}});
@@ -65,7 +66,9 @@ int64_t choose_team_bits(const Traits& traits, int64_t teams, int64_t tile_rows,
 void add_out_by_in(Plan& plan, const FewRowsProduct& product, const ChosenExperts& experts) {
   const StoredForm& form = product.weight.form;
   const bool in_integers = form.encoding == Encoding::kCodes && plan.has_kernel("few_rows_coded");
-  const int64_t tile_rows = experts.count > 0 || product.y.rows == 1 ? 1 : product.y.rows <= 4 ? 4 : kFewRows;
+  const int64_t tile_rows = experts.starts || product.matrices > 1 || product.y.rows == 1 ? 1
+                            : product.y.rows <= 4                                         ? 4
+                                                                                          : kFewRows;
   const int64_t row_tiles = ceil_div(product.y.rows, tile_rows);
   const int64_t line_tiles = ceil_div(product.y.columns, kTeamLines);
   const int64_t turn_bits = bits_to_count(ceil_div(form.columns, in_integers ? kBlockCodes : 8));
@@ -74,14 +77,22 @@ void add_out_by_in(Plan& plan, const FewRowsProduct& product, const ChosenExpert
   // Finding an expert is a chain of loads, so choices run side by side as far as eight threads are left for each.
   const int64_t squad_bits =
       std::min(team_bits, std::max(team_bits - bits_to_count(experts.choices), std::min<int64_t>(turn_bits, 3)));
-  std::vector<Argument> arguments = {
-      {"kRows", tile_rows},       {"starts", experts.starts},       {"assigned", experts.assigned},
-      {"experts", experts.count}, {"to_tokens", experts.to_tokens}, {"choices", experts.choices},
-      {"team_bits", team_bits},   {"squad_bits", squad_bits}};
+  std::vector<Argument> arguments = {{"kRows", tile_rows},
+                                     {"starts", experts.starts},
+                                     {"assigned", experts.assigned},
+                                     {"has_experts", static_cast<bool>(experts.starts)},
+                                     {"to_tokens", experts.to_tokens},
+                                     {"choices", experts.choices},
+                                     {"team_bits", team_bits},
+                                     {"squad_bits", squad_bits}};
   if (in_integers) {
     arguments.insert(arguments.end(), {{"kBits", form.codes.bits}, {"rounded", rounded_to_bytes(plan, product)}});
   } else {
-    arguments.insert(arguments.end(), {{"x", product.x}, {"x_is_aligned", product.x.rows_are_aligned(16)}});
+    const bool aligned = product.x.rows_are_aligned(16);
+    const bool in_pairs = form.encoding > Encoding::kAlignedFloats && form.encoding < Encoding::kCodes;
+    arguments.insert(
+        arguments.end(),
+        {{"kUsual", in_pairs && aligned && form.columns % 8 == 0}, {"x", product.x}, {"x_is_aligned", aligned}});
   }
   plan.launch(in_integers ? "few_rows_coded" : "few_rows",
               row_tiles * ceil_div(line_tiles, kFewRowsThreads >> team_bits),
@@ -89,7 +100,7 @@ void add_out_by_in(Plan& plan, const FewRowsProduct& product, const ChosenExpert
 }
 
 void add_in_by_out(Plan& plan, const FewRowsProduct& product) {
-  const int64_t tile_rows = product.y.rows == 1 ? 1 : 4;
+  const int64_t tile_rows = product.matrices > 1 || product.y.rows == 1 ? 1 : 4;
   const int64_t row_tiles = ceil_div(product.y.rows, tile_rows);
   const auto groups = [&](int64_t across_bits) { return row_tiles * ceil_div(product.y.columns, 8 << across_bits); };
   // Strips narrow until every core has two, but not below the 32 bytes that memory gives at once.
@@ -129,8 +140,9 @@ void add_few_rows_product(Plan& plan, const Node& node, const GroupedLinear& op)
                    .weight = stored(plan, node.inputs[GroupedLinear::kFirstStack + stack]),
                    .y = y,
                    .addend = op.to_tokens && stack > 0 ? y : Ref{},
-                   .x_value = x},
-                  {starts, assigned, starts.size() - 1, op.to_tokens, op.to_tokens ? assigned.columns : 1});
+                   .x_value = x,
+                   .matrices = starts.size() - 1},
+                  {starts, assigned, op.to_tokens, op.to_tokens ? assigned.columns : 1});
   }
 }
 

@@ -22,6 +22,9 @@ struct FewRowsProduct {
   Ref addend;  // None, one row, or [rows, out]. It may be y.
   float addend_scale = 1;
   std::optional<ValueId> x_value;  // If x is all of a value, its products share one rounded copy.
+  // The weight may be a stack, of which row i of x meets matrix i % matrices. Each row then reads its own.
+  int64_t matrices = 1;
+  int64_t matrix_gap = 0;  // Unused rows between them.
 };
 
 void add_few_rows_product(Plan& plan, const FewRowsProduct& product);

@@ -1,12 +1,15 @@
-// The result of a product with few rows: y = scale * sum + addend_scale * addend.
-#ifndef FEW_ROWS_RESULT_INC
-#define FEW_ROWS_RESULT_INC
+// What the products with few rows share: y = scale * x weight + addend_scale * addend.
+#ifndef FEW_ROWS_ARGUMENTS_INC
+#define FEW_ROWS_ARGUMENTS_INC
 
+INPUT(Words, weight)
 INPUT(Floats, addend)
 OUTPUT(Floats, y)
 PARAMETER(int, rows)
 PARAMETER(int, y_columns)
-PARAMETER(int, addend_rows)  // 0, 1 or `rows`.
+PARAMETER(int, matrices)       // In the weight. With more than one, a thread has only one row of x.
+PARAMETER(int, matrix_stride)  // In rows of the weight.
+PARAMETER(int, addend_rows)    // 0, 1 or `rows`.
 PARAMETER(float, scale)
 PARAMETER(float, addend_scale)
 
