@@ -2,28 +2,49 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "backends/cpu/cpu_backend.h"
 #include "backends/gpu/gpu_backend.h"
-#include "backends/cuda/cuda_driver.h"
+#include "backends/gpu_apis.h"
 #include "backends/reference/reference_backend.h"
-#include "backends/vulkan/vulkan_driver.h"
 
 namespace treadle {
+namespace {
 
-std::vector<std::string> built_backends() { return {"cpu", "reference"}; }
+// The API's name alone means its best device.
+std::unique_ptr<gpu::Driver> open_named_driver(const GpuApi& api, const std::string& name) {
+  try {
+    const std::vector<gpu::Adapter> ranked = api.adapters_by_merit();
+    require(!ranked.empty(), "its driver finds no GPU");
+    const std::string& id = name == api.name ? ranked.front().id : name;
+    std::vector<std::string> ids;
+    for (const gpu::Adapter& adapter : api.list_adapters()) ids.push_back(adapter.id);
+    const auto found = std::ranges::find(ids, id);
+    require(found != ids.end(), "there is only {}", fmt::format("{}", fmt::join(ids, ", ")));
+    return api.open_driver(static_cast<int>(found - ids.begin()));
+  } catch (const Error& error) {
+    fail("cannot use --device {}: {}", name, error.what());
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> built_backends() {
+  std::vector<std::string> ids = {"cpu"};
+  for (const GpuApi& api : gpu_apis()) ids.emplace_back(api.name);
+  ids.emplace_back("reference");
+  return ids;
+}
 
 std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
-  if (options.device == "auto" || options.device == "cpu") return make_cpu_backend(options);
-#ifdef TREADLE_HAS_VULKAN
-  if (options.device == "vulkan") return make_gpu_backend(vulkan::open_driver(0), options.precision, options.profile);
-#endif
-#ifdef TREADLE_HAS_CUDA
-  if (options.device.starts_with("cuda")) {
-    const int index = options.device == "cuda" ? 0 : std::atoi(options.device.c_str() + 5);
-    return make_gpu_backend(cuda::open_driver(index), options.precision, options.profile);
+  const std::string& name = options.device;
+  if (name == "cpu") return make_cpu_backend(options);
+  for (const GpuApi& api : gpu_apis()) {
+    if (name.substr(0, name.find(':')) != api.name) continue;
+    return make_gpu_backend(open_named_driver(api, name), options.precision, options.profile);
   }
-#endif
-  require(options.device == "reference", "there is no device \"{}\" in this build; use auto, {}", options.device,
+  require(name == "reference", "there is no device \"{}\" in this build; use auto, {}", name,
           fmt::format("{}", fmt::join(built_backends(), " or ")));
   require(options.precision.value_or(Precision::kF32) == Precision::kF32,
           "the reference device has only --precision f32");

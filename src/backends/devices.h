@@ -11,7 +11,7 @@
 namespace treadle {
 
 struct DeviceOptions {
-  std::string device = "auto";
+  std::string device = "cpu";          // As `--device` spells it.
   int threads = 0;                     // Zero for every core that the process may use.
   std::optional<Precision> precision;  // None for the device's default.
   std::string instruction_set;         // For the CPU; empty for the best.
@@ -21,7 +21,7 @@ struct DeviceOptions {
 // The ids of the backends in this build.
 std::vector<std::string> built_backends();
 
-// A device that is missing is an error, never a fallback.
+// One device, such as "cpu" or "cuda:1". A missing one is an error, never a fallback.
 std::unique_ptr<Backend> open_device(const DeviceOptions& options);
 
 }  // namespace treadle

@@ -70,8 +70,8 @@ void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits
     const double weights_read =
         architecture.parameter_count() - outline.looked_up_weights - outline.idle_weights(sequences_);
     const double step_bytes = weights_read / architecture.parameter_count() * packed_bytes(backend, model.weights) +
-                              cached_tokens * outline.cache_bytes_per_token(backend.precision()) +
-                              sequences_ * outline.state_bytes();
+                              cached_tokens * outline.cache_bytes_per_token(backend) +
+                              sequences_ * outline.state_bytes(backend);
     results.add("decode_tokens_per_second", sequences_ / step_seconds);
     add_share(results, "decode_share", step_bytes / step_seconds, limits.bytes_per_second, "memory bandwidth");
   }

@@ -15,7 +15,7 @@ class DevicesCommand final : public Command {
   void run(Invocation& invocation) override {
     const std::vector<std::string> built = built_backends();
     std::vector<Results> devices;
-    for (const std::string& id : built) {
+    for (const std::string id : {"cpu", "reference"}) {
       const std::unique_ptr<Backend> backend = open_device({.device = id, .threads = invocation.device.threads});
       devices.push_back(Results().add("id", id, fmt::format("{:<10}", id)).add("name", backend->description()));
     }

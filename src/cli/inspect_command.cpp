@@ -34,8 +34,8 @@ class InspectCommand final : public Command {
     const Backend& backend = invocation.backend();
     const int64_t context = choose_context(invocation, architecture, architecture.context_length());
     const Outline outline(architecture);
-    const int64_t per_token = outline.cache_bytes_per_token(backend.precision());
-    const int64_t state_bytes = outline.state_bytes();
+    const int64_t per_token = outline.cache_bytes_per_token(backend);
+    const int64_t state_bytes = outline.state_bytes(backend);
     const int64_t parameters = architecture.parameter_count();
     const double memory = static_cast<double>(context) * per_token + state_bytes + packed_bytes(backend, model.weights);
 

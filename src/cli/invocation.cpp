@@ -27,6 +27,7 @@ Invocation::Invocation() {
 }
 
 Backend& Invocation::backend() {
+  if (device.device == "auto") device.device = "cpu";
   if (!backend_) backend_ = open_device(device);
   return *backend_;
 }

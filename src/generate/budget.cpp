@@ -27,9 +27,8 @@ void require_memory(const Backend& backend, int64_t bytes, std::string_view what
 
 std::unique_ptr<Program> BudgetedCompiler::compile(Graph graph, int64_t untouched_bytes) {
   std::unique_ptr<Program> program = backend_->compile(std::move(graph));
-  if (program->working_bytes() > working_bytes_) {
-    require_memory(*backend_, untouched_bytes + program->working_bytes() - working_bytes_, "running the model");
-    working_bytes_ = program->working_bytes();
+  if (const int64_t bytes = program->working_bytes(); bytes > 0) {
+    require_memory(*backend_, untouched_bytes + bytes, "running the model");
   }
   return program;
 }

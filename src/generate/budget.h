@@ -25,7 +25,6 @@ class BudgetedCompiler {
 
  private:
   Backend* backend_;
-  int64_t working_bytes_ = 0;
 };
 
 }  // namespace treadle

@@ -54,8 +54,8 @@ void require_same_tensors(const NamedTensors& found, const std::map<std::string,
 
 StateStore::StateStore(Backend& backend, const Outline& outline, int32_t slots, int64_t context_length)
     : backend_(backend),
-      page_bytes_(kPageTokens * outline.cache_bytes_per_token(backend.precision())),
-      state_bytes_(outline.state_bytes()),
+      page_bytes_(kPageTokens * outline.cache_bytes_per_token(backend)),
+      state_bytes_(outline.state_bytes(backend)),
       pool_(checked_pool(backend, slots, context_length, page_bytes_, state_bytes_)),
       lengths_(slots),
       untouched_slots_(slots) {

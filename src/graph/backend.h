@@ -31,15 +31,20 @@ struct KernelProfile {
   double seconds = 0;
 };
 
+class Backend;
+
 // A compiled graph. It must not outlive its backend, which runs one program at a time.
 class Program {
  public:
   virtual ~Program() = default;
 
-  // Allocates nothing after its first call. Results can be read when it returns.
+  // Allocates nothing after its first call. It may return before the work is done.
   virtual void run() = 0;
-  // The memory that temporaries and re-encoded constants take. One model's programs share it, so the largest counts.
+  // What its first run will allocate for temporaries and re-encoded constants. A backend's programs share those, so
+  // what others have allocated is left out.
   virtual int64_t working_bytes() const = 0;
+  // The part of that on one of its backend's devices.
+  virtual int64_t working_bytes_on(const Backend& /*device*/) const { return working_bytes(); }
   // Multiplications and additions in the last run's products and attention.
   virtual double operations() const = 0;
 };
@@ -53,6 +58,13 @@ class Backend {
   virtual Precision precision() const = 0;
   virtual int64_t available_bytes() const = 0;
 
+  // A backend may be made of several devices, which have their own memory and precision.
+  virtual std::vector<const Backend*> devices() const { return {this}; }
+  // The one that runs a layer, and holds its weights and state.
+  virtual const Backend& device_for(int /*layer*/) const { return *this; }
+  // Whether its memory is the process's own, where an allocation takes none until it is written to.
+  virtual bool uses_host_memory() const { return true; }
+
   // Whether attention's products have rounded operands, as other products do, in training too.
   virtual bool rounds_attention() const { return false; }
   // The most bytes in one tensor.
@@ -63,9 +75,12 @@ class Backend {
 
   // Filled with zeros.
   virtual Tensor allocate(const TensorType& type) = 0;
-  // `bytes` may be shorter than the tensor.
+  virtual Tensor allocate_for(int /*layer*/, const TensorType& type) { return allocate(type); }
+  // `bytes` may be shorter than the tensor. A read, even of nothing, waits for every run.
   virtual void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) = 0;
   virtual void read_bytes(const Tensor& tensor, std::span<std::byte> bytes) = 0;
+  // Waits for every run.
+  virtual void finish() {}
 
   virtual std::unique_ptr<Program> compile(Graph graph) = 0;
 

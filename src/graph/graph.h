@@ -24,7 +24,9 @@ struct ValueInfo {
   bool is_temporary() const { return !tensor && !constant; }
 };
 
-inline constexpr int kNoLayer = -1;
+// Layers count from 0.
+inline constexpr int kNoLayer = -1;       // The head, and whatever is no part of a model.
+inline constexpr int kBeforeLayers = -2;  // What a model does before its first layer.
 
 struct Node {
   Op op;
@@ -50,6 +52,7 @@ class Graph {
 
   // Marks the nodes added from now on.
   void set_layer(int layer) { layer_ = layer; }
+  int layer() const { return layer_; }
 
   const ValueInfo& operator[](ValueId id) const { return values_[id]; }
   int64_t value_count() const { return std::ssize(values_); }

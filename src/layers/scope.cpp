@@ -34,6 +34,7 @@ Balance Scope::balance(const Router& router) const {
 }
 
 void Scope::for_each_layer(int64_t count, const std::function<void(const Scope&, int64_t index)>& layer) const {
+  for (Node& node : graph_->nodes()) node.layer = kBeforeLayers;
   for (int index = 0; index < count; ++index) {
     graph_->set_layer(index);
     layer(*this / std::to_string(index), index);

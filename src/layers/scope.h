@@ -32,6 +32,7 @@ struct Parameter {
   Shape shape;
   Role role;
   Treatment treatment;
+  int layer = kNoLayer;  // The first that reads it. It is known only after a trace, as in Architecture::parameters().
 };
 
 // What chooses among experts.
@@ -76,7 +77,7 @@ class Scope {
   // For the router that this scope names.
   Balance balance(const Router& router) const;
 
-  // Calls `layer` with the scopes "0", "1" and so on. Layers are the units of recomputation.
+  // Calls `layer` with the scopes "0", "1" and so on. Layers are the units of recomputation and placement.
   void for_each_layer(int64_t count, const std::function<void(const Scope&, int64_t index)>& layer) const;
 
  private:

@@ -1,6 +1,8 @@
 #include "models/outline.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ops/embedding.h"
 #include "ops/grouped_linear.h"
@@ -10,30 +12,46 @@ namespace treadle {
 
 Outline::Outline(const Architecture& architecture) {
   Graph graph;
+  std::map<ValueId, size_t> unread_parameters;
+  std::map<ValueId, std::string> kept_names;
   const auto placeholder = [&](const TensorType& type) { return graph.tensor({.type = type}); };
+  const auto keep = [&](const std::string& name, Shape shape) {
+    const Value value = placeholder(f32(std::move(shape)));
+    kept_names[value.id] = name;
+    keeping_layers[name] = kNoLayer;
+    return value;
+  };
   const Bindings bindings{.parameter =
                               [&](const Parameter& parameter) {
+                                const Value value = placeholder(f32(parameter.shape));
+                                unread_parameters[value.id] = parameters.size();
                                 parameters.push_back(parameter);
-                                return placeholder(f32(parameter.shape));
+                                return value;
                               },
                           .cache =
                               [&](const std::string& name, int64_t width) {
                                 cache_widths[name] = width;
-                                return placeholder(f32({kPageTokens, width}));
+                                return keep(name, {kPageTokens, width});
                               },
                           .state =
                               [&](const std::string& name, int64_t width) {
                                 state_widths[name] = width;
-                                return placeholder(f32({1, width}));
+                                return keep(name, {1, width});
                               }};
   const Batch batch{placeholder(i32({1})), placeholder(i32({1})), placeholder(sequence_table_type(1)),
                     placeholder(i32({1, 1}))};
   const Prediction prediction = architecture.forward({graph, bindings}, batch);
 
   for (const Node& node : graph.nodes()) {
+    layers = std::max(layers, node.layer + 1);
+    for (const ValueId input : node.inputs) {
+      if (const auto unread = unread_parameters.extract(input)) parameters[unread.mapped()].layer = node.layer;
+      if (const auto kept = kept_names.extract(input)) keeping_layers[kept.mapped()] = node.layer;
+    }
     if (node.op.as<Embedding>() != nullptr) {
       const TensorType& table = graph[node.inputs[0]].type;
       if (node.inputs[1] == batch.positions.id) learned_positions = table.rows();
+      tied_head |= node.inputs[0] == prediction.head.id;
       if (node.inputs[0] != prediction.head.id) looked_up_weights += table.size();
     } else if (const auto* product = node.op.as<GroupedLinear>()) {
       const TensorType& stack = graph[node.inputs[GroupedLinear::kFirstStack]].type;
@@ -49,15 +67,20 @@ double Outline::idle_weights(int64_t tokens) const {
   return idle;
 }
 
-int64_t Outline::cache_bytes_per_token(Precision precision) const {
+int64_t Outline::cache_bytes_per_token(const Backend& backend, const Backend* device) const {
   int64_t bytes = 0;
-  for (const auto& [name, width] : cache_widths) bytes += bytes_for(cache_dtype(precision), width);
+  for (const auto& [name, width] : cache_widths) {
+    const Backend& keeper = backend.device_for(keeping_layers.at(name));
+    if (device == nullptr || device == &keeper) bytes += bytes_for(cache_dtype(keeper.precision()), width);
+  }
   return bytes;
 }
 
-int64_t Outline::state_bytes() const {
+int64_t Outline::state_bytes(const Backend& backend, const Backend* device) const {
   int64_t bytes = 0;
-  for (const auto& [name, width] : state_widths) bytes += f32({width}).bytes();
+  for (const auto& [name, width] : state_widths) {
+    if (device == nullptr || device == &backend.device_for(keeping_layers.at(name))) bytes += f32({width}).bytes();
+  }
   return bytes;
 }
 

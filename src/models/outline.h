@@ -19,10 +19,10 @@ struct Outline {
 
   // Whether a sequence of any length takes the same memory, and nothing in the model bounds its length.
   bool is_endless() const { return cache_widths.empty() && !learned_positions; }
-  // What the caches of a sequence grow by with each token.
-  int64_t cache_bytes_per_token(Precision precision) const;
-  // What the recurrent states of a sequence take, however long it is.
-  int64_t state_bytes() const;
+  // What the caches of a sequence grow by with each token: on all of a backend's devices, or only on `device`.
+  int64_t cache_bytes_per_token(const Backend& backend, const Backend* device = nullptr) const;
+  // What the recurrent states of a sequence take, however long it is. Likewise.
+  int64_t state_bytes(const Backend& backend, const Backend* device = nullptr) const;
   // Throws if a sequence of `tokens` would pass the learned positions.
   void require_positions(int64_t tokens) const;
   // How many weights belong to experts that none of `tokens` chooses, on average, if the routing is even.
@@ -31,6 +31,9 @@ struct Outline {
   std::vector<Parameter> parameters;
   std::map<std::string, int64_t> cache_widths;  // By name.
   std::map<std::string, int64_t> state_widths;
+  std::map<std::string, int> keeping_layers;  // Of both.
+  int layers = 0;
+  bool tied_head = false;                    // The head is the table of embeddings.
   std::optional<int64_t> learned_positions;  // The rows of a table that is looked up by position.
   int64_t looked_up_weights = 0;             // In tables of which a token reads one row.
   std::map<double, int64_t> expert_weights;  // By the share of its layer's experts that a token chooses.

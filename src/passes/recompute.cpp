@@ -21,8 +21,8 @@ std::vector<const Node*> choose_dropped(const Graph& graph, std::span<const Node
       // What passes between layers stays, or recomputing one layer would need all before it.
       if (dropped[input] != nullptr && dropped[input]->layer != node.layer) dropped[input] = nullptr;
     }
-    const bool repeatable = node.layer != kNoLayer &&
-                            std::ranges::all_of(node.outputs, [&](ValueId id) { return graph[id].is_temporary(); });
+    const bool repeatable =
+        node.layer >= 0 && std::ranges::all_of(node.outputs, [&](ValueId id) { return graph[id].is_temporary(); });
     const bool cheap = node.op.is_cheap() && std::ranges::all_of(node.inputs, [&](ValueId id) { return kept[id]; });
     if (!repeatable || !(policy == Recompute::kLayers || cheap)) continue;
     for (const ValueId output : node.outputs) dropped[output] = &node;

@@ -12,15 +12,12 @@
 namespace treadle::test {
 namespace {
 
-// The reference is what the others are judged by.
+// The reference is what they are judged by. GPUs have tests of their own.
 std::vector<DeviceOptions> devices_to_check() {
   std::vector<DeviceOptions> devices;
-  for (const std::string& id : built_backends()) {
-    if (id == "reference") continue;
-    for (const std::string& instruction_set : cpu_instruction_sets()) {
-      for (const Precision precision : {Precision::kF32, Precision::kBF16, Precision::kInt16}) {
-        devices.push_back({.device = id, .precision = precision, .instruction_set = instruction_set});
-      }
+  for (const std::string& instruction_set : cpu_instruction_sets()) {
+    for (const Precision precision : {Precision::kF32, Precision::kBF16, Precision::kInt16}) {
+      devices.push_back({.device = "cpu", .precision = precision, .instruction_set = instruction_set});
     }
   }
   return devices;

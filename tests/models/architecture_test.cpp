@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "backends/reference/reference_backend.h"
 #include "models/llama.h"
 #include "models/outline.h"
 #include "models/tiny_model.h"
@@ -23,7 +24,7 @@ TEST(Architecture, CountsItsParametersAndItsCache) {
   constexpr int64_t kLayer = 2 * 24 * 24 + 2 * 12 * 24 + 3 * 40 * 24 + 2 * 24;
   EXPECT_EQ(tiny_architecture()->parameter_count(), 2 * 257 * 24 + 2 * kLayer + 24);
   EXPECT_EQ(tiny_architecture(R"("tie_word_embeddings": true)")->parameter_count(), 257 * 24 + 2 * kLayer + 24);
-  EXPECT_EQ(Outline(*tiny_architecture()).cache_bytes_per_token(Precision::kF32), 2 * 2 * 12 * 4);
+  EXPECT_EQ(Outline(*tiny_architecture()).cache_bytes_per_token(*make_reference_backend()), 2 * 2 * 12 * 4);
   EXPECT_EQ(tiny_architecture()->summary(), "llama, 2 layers of width 24, 4 heads in 2 groups");
 }
 

@@ -44,7 +44,7 @@ TEST_P(EveryDevice, ForksShareTheirFullPagesUntilTheLastLetsGo) {
   const std::vector<Token> tokens = random_tokens(140, 1);
   Session session = open({.context_length = 140, .slots = 3});
   const auto pages = [&] {
-    return session.cached_bytes() / (kPageTokens * Outline(*model.architecture).cache_bytes_per_token(Precision::kF32));
+    return session.cached_bytes() / (kPageTokens * Outline(*model.architecture).cache_bytes_per_token(*backend));
   };
   session.run(Feed{std::span(tokens).first(130)});
   session.fork(0, 1);

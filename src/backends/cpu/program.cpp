@@ -46,8 +46,8 @@ class CpuProgram final : public Program {
   }
 
   int64_t working_bytes() const override {
-    int64_t bytes = arena_bytes();
-    for (const PreparedConstant* constant : constants_) bytes += constant->bytes;
+    int64_t bytes = std::max<int64_t>(0, arena_bytes() - device_.arena.size());
+    for (const PreparedConstant* constant : constants_) bytes += constant->data != nullptr ? 0 : constant->bytes;
     return bytes;
   }
 

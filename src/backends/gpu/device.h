@@ -37,6 +37,7 @@ class Device {
 
   // The arena is buffers of Traits::largest_allocation, and a last one that may be smaller.
   void reserve_arena(int64_t bytes);
+  int64_t arena_bytes() const { return arena_bytes_; }
   Address arena_address(int64_t offset) const;
   // Changes when addresses in the arena do.
   int64_t arena_version() const { return arena_version_; }

@@ -19,6 +19,7 @@ class GpuBackend final : public Backend {
   std::string description() const override { return traits().description; }
   Precision precision() const override { return device_.precision(); }
   int64_t available_bytes() const override { return device_.driver().available_bytes(); }
+  bool uses_host_memory() const override { return false; }
   int64_t largest_tensor_bytes() const override { return traits().largest_allocation; }
   int64_t packed_bytes(const TensorType& weight) const override {
     return weight.rows() * stored_form(weight, precision()).row_bytes();
@@ -39,9 +40,11 @@ class GpuBackend final : public Backend {
 
   void read_bytes(const Tensor& tensor, std::span<std::byte> bytes) override {
     assert(std::ssize(bytes) <= tensor.type.bytes());
-    if (bytes.empty()) return device_.driver().finish();
+    if (bytes.empty()) return finish();
     device_.driver().read(memory_of(tensor), tensor.offset, bytes);
   }
+
+  void finish() override { device_.driver().finish(); }
 
   std::unique_ptr<Program> compile(Graph graph) override { return compile_program(device_, std::move(graph)); }
 

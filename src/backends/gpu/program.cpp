@@ -44,8 +44,8 @@ class GpuProgram final : public Program {
   }
 
   int64_t working_bytes() const override {
-    int64_t bytes = memory_.bytes;
-    for (const StoredConstant* constant : constants_) bytes += constant->bytes;
+    int64_t bytes = std::max<int64_t>(0, memory_.bytes - device_.arena_bytes());
+    for (const StoredConstant* constant : constants_) bytes += constant->memory ? 0 : constant->bytes;
     return bytes;
   }
 

@@ -1,0 +1,30 @@
+#include "backends/gpu_apis.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "backends/cuda/cuda_driver.h"
+#include "backends/vulkan/vulkan_driver.h"
+
+namespace treadle {
+
+std::vector<gpu::Adapter> GpuApi::adapters_by_merit() const {
+  std::vector<gpu::Adapter> adapters = list_adapters();
+  std::ranges::stable_sort(adapters, std::greater(),
+                           [](const gpu::Adapter& adapter) { return std::pair(adapter.kind, adapter.memory_bytes); });
+  return adapters;
+}
+
+std::vector<GpuApi> gpu_apis() {
+  return {
+#ifdef TREADLE_HAS_CUDA
+      {"cuda", Precision::kBF16, cuda::list_adapters, cuda::open_driver},
+#endif
+#ifdef TREADLE_HAS_VULKAN
+      {"vulkan", Precision::kF16, vulkan::list_adapters, vulkan::open_driver},
+#endif
+  };
+}
+
+}  // namespace treadle
