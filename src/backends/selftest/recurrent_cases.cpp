@@ -116,11 +116,14 @@ void add_recurrent_cases(Table& table) {
     add_scans(table, {1, 1, 1, has_b}, {40});
     add_scans(table, {3, 7, 19, has_b}, {1, 3, 65, 7});
     add_scans(table, {2, 64, 64, has_b}, {17, 32, 15, 18});
+    add_scans(table, {1, 128, 128, has_b}, {2, 34});
     add_scans(table, {1, 130, 72, has_b}, {35});
     for (const int32_t length : {1, 63, 64, 65}) add_extreme_scans(table, has_b, {-0.0F, -5, -20, -120}, length);
     for (const float decay : {-0.0F, -20.0F}) add_extreme_scans(table, has_b, {decay}, 40);
     add_stateful_scan(table, {3, 7, 19, has_b});
     add_stateful_scan(table, {2, 64, 80, has_b});
+    for (const int64_t size : {64, 128}) add_stateful_scan(table, {1, size, size, has_b});
+    add_stateful_scan(table, {1, 130, 5, has_b});
   }
   for (const int64_t length : {1, 2, 4, 9}) add_convolutions(table, length, 35);
   add_convolutions(table, 4, 1030);

@@ -1,0 +1,29 @@
+// What all of the scan's kernels know. ops/scan.h has the recurrence, and lowering/scan.cpp says how they fit together.
+#ifndef SCAN_SHAPE_INC
+#define SCAN_SHAPE_INC
+#include "sequences.inc"
+
+PARAMETER(int, tokens)
+PARAMETER(int, heads)
+PARAMETER(int, any_key_dim)
+PARAMETER(int, any_value_dim)
+PARAMETER(bool, has_b)
+// The size of both keys and values, in buffers that start at multiples of 16 bytes. With 0, anything goes.
+OPTION(kHeadDim, 0 | 64 | 128)
+
+int key_dim = kHeadDim > 0 ? kHeadDim : any_key_dim;
+int value_dim = kHeadDim > 0 ? kHeadDim : any_value_dim;
+
+CONSTANT int kChunk = 16;
+CONSTANT int kKeyBlock = 64;
+
+FN int key_blocks() { return (key_dim + kKeyBlock - 1) / kKeyBlock; }
+
+// In a matrix [tokens, heads * width].
+FN Floats head_row(Floats matrix, int token, int head, int width) {
+  return OFFSET(Floats, ROW(Floats, matrix, token, heads * width), head * width);
+}
+
+FN Floats head_state(Floats matrix, int row, int head) { return head_row(matrix, row, head, key_dim * value_dim); }
+
+#endif
