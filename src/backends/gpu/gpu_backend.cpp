@@ -22,6 +22,7 @@ class GpuBackend final : public Backend {
   bool uses_host_memory() const override { return false; }
   int64_t largest_tensor_bytes() const override { return traits().largest_allocation; }
   int64_t packed_bytes(const TensorType& weight) const override {
+    if (weight.shape.size() < 2) return f32(weight.shape).bytes();
     return weight.rows() * stored_form(weight, precision()).row_bytes();
   }
 

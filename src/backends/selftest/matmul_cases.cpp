@@ -80,7 +80,7 @@ void add_epilogues(Table& table) {
 
 void add_constants(Table& table, DType dtype) {
   const auto kind = [&](std::string_view operand) { return fmt::format("{}_{}", format_as(dtype), operand); };
-  for (const Product& p : in_every_layout({{1, 130, 33}, {3, 17, 1025}, {49, 65, 7}})) {
+  for (const Product& p : in_every_layout({{1, 130, 33}, {3, 17, 1025}, {8, 24, 64}, {49, 65, 7}})) {
     if (p.form.transpose_a) continue;
     table.push_back({p.name(kind("b")), [p, dtype](Builder& builder) {
                        const Value a = builder.parameter(p.a());
@@ -145,6 +145,7 @@ void add_unusual_values(Table& table) {
   const Fill some_nan = [](int64_t row, float draw) { return row % 5 == 2 && draw > 1 ? NAN : draw; };
   add("zero_rows", zero_rows, zero_rows);
   add("magnitudes", magnitudes, normal());
+  add("weight_magnitudes", normal(), magnitudes);
   add("nan", some_nan, some_nan);
   add("parallel_rows", normal(0.01, 1), normal(0.01, -1));  // The largest sums that operands of a given norm can have.
 }

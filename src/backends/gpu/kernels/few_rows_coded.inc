@@ -95,10 +95,11 @@ FN void add_products(Operands operands, int block, int blocks) {
   UNROLL for (int line = 0; line < kLines; ++line) {
     load_block(line, stored_row(weight, min(operands.first_line + line, operands.last_line)), block);
   }
-  ByteBlock x = x_block(operands.first_row, block, blocks);  // In flight with the weights.
+  ByteBlock x;
+  if (kRows == 1) x = x_block(operands.first_row, block, blocks);  // In flight with the weights.
   unpack_blocks();
   UNROLL for (int row = 0; row < kRows; ++row) {
-    if (row > 0) x = x_block(x_row(operands, row), block, blocks);
+    if (kRows > 1) x = x_block(x_row(operands, row), block, blocks);
     UNROLL for (int line = 0; line < kLines; ++line) {
       sums[row * kLines + line] = add_block_product(line, x, sums[row * kLines + line]);
     }

@@ -69,9 +69,12 @@ FN uint step_codes(uint low, uint high, int step_index, int bits) {
   return step_in_plane(low, step_index, low_bits) | step_in_plane(high, step_index, bits - low_bits) << low_bits;
 }
 
-FN vec4 signed_bytes(uint word) {
-  return vec4(float(int(word << 24) >> 24), float(int(word << 16) >> 24), float(int(word << 8) >> 24),
-              float(int(word) >> 24));
+// scale * level + offset, for four signed bytes. As the low bits of the float16 1024, a byte needs no conversion from a
+// whole number, which many GPUs do at a quarter of their speed.
+FN vec4 scaled_levels(uint levels, float scale, float offset) {
+  const vec2 even = unpackHalf2x16((levels & 0x00FF00FFU) ^ 0x64806480U);
+  const vec2 odd = unpackHalf2x16((levels >> 8 & 0x00FF00FFU) ^ 0x64806480U);
+  return fma(vec4(even.x, odd.x, even.y, odd.y), vec4(scale), vec4(offset - (1024.0F + 128.0F) * scale));
 }
 
 // The scale and offset of a block's first 16 numbers, and those of its last. A number is scale * level + offset.
@@ -101,8 +104,8 @@ FN void eight_from_codes(Words row, int column, INOUT(vec4, first), INOUT(vec4, 
   if (stored_levels() == kNonlinearLevels) levels = uvec2(nonlinear_levels(levels.x), nonlinear_levels(levels.y));
   const float scale = (column & 16) == 0 ? scales.x : scales.z;
   const float offset = (column & 16) == 0 ? scales.y : scales.w;
-  first = signed_bytes(levels.x) * scale + offset;
-  second = signed_bytes(levels.y) * scale + offset;
+  first = scaled_levels(levels.x, scale, offset);
+  second = scaled_levels(levels.y, scale, offset);
 }
 
 FN vec4 four_halves(uint first, uint second) {
