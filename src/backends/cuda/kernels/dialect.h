@@ -66,6 +66,8 @@ FN Pointer<T> row_of(Pointer<T> from, int row, int stride) {
 }
 
 struct Thread {
+  static constexpr int kResidentGroups = 0;  // A kernel may hide this with its own. Zero leaves it to the compiler.
+
   FN uint64_t address_argument(int word) const {
     return argument_words[word] | uint64_t{argument_words[word + 1]} << 32;
   }

@@ -7,13 +7,13 @@
 #define UNROLL _Pragma("unroll")
 
 // The host reads a kernel's threads and shared bytes from the array beside it.
-#define ENTRY_POINT(symbol, count, ...)                                                  \
-  extern "C" {                                                                           \
-  __device__ int symbol##_shape[2] = {__VA_ARGS__::kThreads, __VA_ARGS__::kSharedBytes}; \
-  __global__ __launch_bounds__(__VA_ARGS__::kThreads) void symbol(                       \
-      const __grid_constant__ ArgumentWords<count> words) {                              \
-    __VA_ARGS__{{words.at}}.run();                                                       \
-  }                                                                                      \
+#define ENTRY_POINT(symbol, count, ...)                                                          \
+  extern "C" {                                                                                   \
+  __device__ int symbol##_shape[2] = {__VA_ARGS__::kThreads, __VA_ARGS__::kSharedBytes};         \
+  __global__ __launch_bounds__(__VA_ARGS__::kThreads, __VA_ARGS__::kResidentGroups) void symbol( \
+      const __grid_constant__ ArgumentWords<count> words) {                                      \
+    __VA_ARGS__{{words.at}}.run();                                                               \
+  }                                                                                              \
   }
 
 namespace treadle::dialect {

@@ -40,7 +40,7 @@ FN int first_key() { return group_index() % key_blocks() * kKeyBlock; }
 FN vec4 operand_quad(Floats source, int first_row, int stride, int count, int first_column) {
   const int row = first_row + copied_row(kDepth / 4);
   const int column = first_column + 4 * copied_quad(kDepth / 4);
-  return load_quad(source, row * stride + column, row < count ? value_dim - column : 0);
+  return load_quad(source, row * stride + column, row < count ? value_dim - column : 0, kAligned);
 }
 
 FN void stage_operands(Sequence sequence, int head, int first, int count, int first_column) {

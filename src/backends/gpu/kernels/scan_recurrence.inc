@@ -1,8 +1,9 @@
 // The only sequential part of the chunked scan. A state's columns are independent, so a group takes kSlice of them, for
-// one head, through all the chunks of a sequence. It works on their transpose, which it keeps in registers, and fetches
-// each chunk's operands while the one before is multiplied.
-#include "scan_prepared.inc"
-
+// one head, through all the chunks of a sequence, and keeps them in registers.
+//
+// A chunk has a stage for each key block of its readers, and then one for each of its writers. A stage's operands are
+// fetched kAhead stages early, into one of kBuffers, by the kernel's own functions: start_fetches(), then fetch_quad()
+// for each, then end_fetches(). receive_fetches() completes the oldest stage's.
 INPUT(Floats, prepared)
 INPUT(Floats, inputs)
 OUTPUT(Floats, feedbacks)
@@ -15,200 +16,183 @@ PARAMETER(int, side_by_side)  // How many sequences the launch takes at a time.
 
 // Key blocks in registers. Where there are more, they take turns, and the state passes through `states`.
 CONSTANT int kHeld = kHeadDim == 128 ? 2 : 1;
-CONSTANT int kSlice = 32;
 
-// [2 kChunk, kKeyBlock]. The writers, [kKeyBlock, 2 kChunk], take its place.
-FN Panel reader_panel() { return panel_at(0, 2 * kChunk); }
-FN Panel writer_panel() { return panel_at(0, kKeyBlock); }
-// [kSlice, kKeyBlock]
-FN Panel state_panel() { return panel_after(reader_panel(), kKeyBlock / 4, kSlice); }
-// [kSlice, 2 kChunk]: the feedback and the inputs.
-FN Panel value_panel() { return panel_after(state_panel(), kKeyBlock / 4, kSlice); }
-// [2 kChunk, kChunk]
-FN Panel mix_panel() { return panel_after(value_panel(), 2 * kChunk / 4, 2 * kChunk); }
-// [kKeyBlock / 4, 4]
-FN Panel faded_panel() { return panel_after(mix_panel(), kChunk / 4, kKeyBlock / 4); }
+// A `turn` counts chunks in the order of the pass.
+FN Panel state_panel() { return panel_at(0, kKeyBlock); }
+FN Panel feedback_panel() { return panel_at(kStateQuads, kChunk); }
+FN Panel input_panel(int turn) { return panel_at(kStateQuads + (1 + (turn & 1)) * kValueQuads, kChunk); }
+FN Panel mix_panel(int turn) { return panel_at(kStateQuads + 3 * kValueQuads + (turn & 1) * kMixQuads, 2 * kChunk); }
+// Both kinds of reader or writer, and then a quad of `faded` in each of the first rows.
+FN Panel stage_panel(int ring_place) {
+  return panel_at(kStateQuads + 3 * kValueQuads + 2 * kMixQuads + ring_place * kStageQuads, 2 * kChunk);
+}
 
 Sequence sequence;
-int head;
+int own_head;
 int first_column;
-
-// A team has 16 of the columns. Of those it has one kind of reader's results, and two tiles of each block of the state.
-Tile state[2 * kHeld];
-FN int team_column() { return team_index() % 2 * 16; }
-FN int team_kind() { return team_index() / 2; }
-FN int team_quad(int tile) { return (2 * team_kind() + tile) * 4; }
-
-vec4 next_readers[4 * kHeld];
-vec4 next_writers[4 * kHeld];
-vec4 next_faded[kHeld];
-vec4 next_mix;
-vec4 next_inputs;
+int fetched_place;  // Of the next stage to be fetched, among the buffers.
+int used_place;
+Tile state[2 * kHeld];  // A team has 16 keys of each block.
 
 FN int rounds() { return kHeld == 1 ? key_blocks() : 1; }
 FN int chunk_count() { return (sequence.count + kChunk - 1) / kChunk; }
+FN int first_of(int turn) { return sequence.start + in_order(turn, chunk_count()) * kChunk; }
+FN int count_of(int turn) { return min(kChunk, sequence.start + sequence.count - first_of(turn)); }
+FN int following(int ring_place) { return ring_place + 1 == kBuffers ? 0 : ring_place + 1; }
 
-// A `turn` counts chunks in the order of the pass. Those past the last have no tokens.
-FN int first_of(int turn) { return sequence.start + max(in_order(turn, chunk_count()), 0) * kChunk; }
-FN int count_of(int turn) {
-  return turn < chunk_count() ? min(kChunk, sequence.start + sequence.count - first_of(turn)) : 0;
-}
-
-FN vec4 prepared_quad(int turn, int place, int index, bool present) {
-  Float4s rows = Float4s(head_row(prepared, first_of(turn), head, prepared_width()));
-  vec4 quad = vec4(0.0F);
-  if (present && place < count_of(turn)) quad = rows.at[place * heads * (prepared_width() / 4) + index];
-  return quad;
-}
-
-FN int first_quad(int part, int block) { return (part_start(part) + block * kKeyBlock) / 4; }
-
-FN void fetch_readers(int held, int turn, int block) {
-  UNROLL for (int n = 0; n < 4; ++n) {
-    const int index = first_quad(kFeedbackReaders + n / 2, block) + copied_quad(16);
-    next_readers[4 * held + n] = prepared_quad(turn, n % 2 * 8 + copied_row(16), index, n < 2 || has_output_readers());
-  }
-}
-
-FN void stage_readers(int held) {
-  UNROLL for (int n = 0; n < 4; ++n) {
-    set_quad(reader_panel(), 8 * n + copied_row(16), copied_quad(16), next_readers[4 * held + n]);
-  }
-}
-
-// A thread takes four keys of four tokens, and transposes them.
-FN void fetch_writers(int held, int turn, int block) {
-  const int index = first_quad(kFeedbackWriters + team_kind(), block) + thread_index() / 4 % 16;
-  UNROLL for (int n = 0; n < 4; ++n) {
-    next_writers[4 * held + n] =
-        prepared_quad(turn, 4 * tile_quad() + n, index, team_kind() == 0 || has_input_writers());
-  }
-  next_faded[held] = prepared_quad(turn, 0, first_quad(kFaded, block) + thread_index(), thread_index() < 16);
-}
-
-FN void stage_writers(int held) {
-  UNROLL for (int i = 0; i < 4; ++i) {
-    vec4 quad;
-    UNROLL for (int n = 0; n < 4; ++n) quad[n] = next_writers[4 * held + n][i];
-    set_quad(writer_panel(), thread_index() / 4 % 16 * 4 + i, 4 * team_kind() + tile_quad(), quad);
-  }
-  if (thread_index() < 16) set_quad(faded_panel(), thread_index(), 0, next_faded[held]);
+FN void fetch_prepared(int n, int destination, int turn, int place, int index) {
+  Floats rows = head_row(prepared, first_of(turn), own_head, prepared_width());
+  fetch_quad(n, destination, rows, place * heads * prepared_width() + index, place < count_of(turn) ? 4 : 0, true);
 }
 
 FN void fetch_inputs(int turn) {
-  const int index = first_quad(kMixes, 0) + 4 * team_kind() + copied_quad(4);
-  next_mix = prepared_quad(turn, copied_row(4) % kChunk, index, team_kind() == 0 || has_output_readers());
-  Floats rows = head_row(inputs, first_of(turn), head, value_dim);
-  const int column = first_column + thread_index() % kSlice;
-  const int count = column < value_dim ? count_of(turn) : 0;
-  UNROLL for (int i = 0; i < 4; ++i) {
-    const int place = 4 * team_index() + i;
-    next_inputs[i] = place < count ? rows.at[in_order(place, count) * heads * value_dim + column] : 0.0F;
+  const int row = copied_row(4);
+  const int mix_column = part_start(kMixes) + row / kChunk * kChunk + 4 * copied_quad(4);
+  if (row < kChunk || has_output_readers()) {
+    fetch_prepared(4, work_index(mix_panel(turn), row, copied_quad(4)), turn, row % kChunk, mix_column);
+  }
+  const int place = copied_row(kSlice / 4);
+  const int column = first_column + 4 * copied_quad(kSlice / 4);
+  fetch_quad(5, work_index(input_panel(turn), place, copied_quad(kSlice / 4)),
+             head_row(inputs, first_of(turn), own_head, value_dim),
+             in_order(place, count_of(turn)) * heads * value_dim + column,
+             place < count_of(turn) ? value_dim - column : 0, kAligned);
+}
+
+FN void fetch_stage(int turn, int stage) {
+  const bool reads = stage < key_blocks();
+  const int first_key = (reads ? stage : stage - key_blocks()) * kKeyBlock;
+  const bool has_both_kinds = reads ? has_output_readers() : has_input_writers();
+  const Panel panel = stage_panel(fetched_place);
+  UNROLL for (int n = 0; n < 4; ++n) {
+    const int index =
+        part_start((reads ? kFeedbackReaders : kFeedbackWriters) + n / 2) + first_key + 4 * copied_quad(16);
+    const int place = n % 2 * 8 + copied_row(16);
+    if (n < 2 || has_both_kinds) {
+      fetch_prepared(n, work_index(corner(panel, n / 2 * kChunk, 0), place, copied_quad(16)), turn, place, index);
+    }
+  }
+  if (stage == 0) fetch_inputs(turn);
+  if (!reads && thread_index() < kKeyBlock / 4) {
+    const int index = part_start(kFaded) + first_key + 4 * thread_index();
+    fetch_prepared(4, work_index(panel, thread_index(), kKeyBlock / 4), turn, 0, index);
   }
 }
 
-FN void stage_inputs() {
-  set_quad(mix_panel(), copied_row(4), copied_quad(4), next_mix);
-  set_quad(value_panel(), thread_index() % kSlice, 4 + team_index(), next_inputs);
+// `stage` may run on into the next turn.
+FN void fetch(int turn, int stage) {
+  const int later = stage < 2 * key_blocks() ? 0 : 1;
+  start_fetches();
+  if (turn + later < chunk_count()) fetch_stage(turn + later, stage - later * 2 * key_blocks());
+  end_fetches();
+  fetched_place = following(fetched_place);
 }
 
-// A tile's rows are columns in memory. Its own column i is `start + i * stride` there, and only `count` of those exist.
-FN void store_tile(Floats matrix, int start, int stride, int count, Tile tile) {
-  const int column = first_column + team_column() + tile_row();
-  UNROLL for (int j = 0; j < 4; ++j) {
-    const int i = 4 * tile_quad() + j;
-    if (i < count && column < value_dim) matrix.at[start + i * stride + column] = tile.upper[j];
-    if (i < count && column + 8 < value_dim) matrix.at[start + i * stride + column + 8] = tile.lower[j];
-  }
+// A barrier must come between the last stage's reads and this.
+FN Panel begin_stage(int turn, int stage) {
+  receive_fetches();
+  fetch(turn, stage + kAhead);
+  sync_group();
+  const Panel panel = stage_panel(used_place);
+  used_place = following(used_place);
+  return panel;
 }
 
-FN Tile load_tile(Floats matrix, int start, int stride, int count) {
-  const int column = first_column + team_column() + tile_row();
-  Tile tile = zero_tile();
-  UNROLL for (int j = 0; j < 4; ++j) {
-    const int i = 4 * tile_quad() + j;
-    if (i < count && column < value_dim) tile.upper[j] = matrix.at[start + i * stride + column];
-    if (i < count && column + 8 < value_dim) tile.lower[j] = matrix.at[start + i * stride + column + 8];
+// Of this thread's quad in one half of the slice.
+FN int own_column(int part) { return first_column + 16 * part + 4 * tile_quad(); }
+
+FN void store_quad(Floats matrix, int row_start, bool present, int part, vec4 quad) {
+  const int index = row_start + own_column(part);
+  if (kAligned) {
+    if (present) Float4s(matrix).at[index >> 2] = quad;
+  } else {
+    UNROLL for (int i = 0; i < 4; ++i) {
+      if (present && own_column(part) + i < value_dim) matrix.at[index + i] = quad[i];
+    }
   }
-  return tile;
 }
 
 FN Floats state_before(int turn) {
   const int checkpoint = sequence.start / kChunk + (reverse ? chunk_count() - turn : turn);
-  return head_state(states, has_slots ? sequence.slot : checkpoint, head);
+  return head_state(states, has_slots ? sequence.slot : checkpoint, own_head);
+}
+
+FN int upper_key(int block) { return block * kKeyBlock + 16 * team_index() + tile_row(); }
+FN bool has_key(int key) { return kHeadDim > 0 || key < key_dim; }
+
+FN vec4 state_quad(int turn, int key, int part) {
+  const bool present = has_key(key) && (turn > 0 || (has_slots && sequence.position > 0));
+  const int column = own_column(part);
+  return load_quad(state_before(turn), key * value_dim + column, present ? value_dim - column : 0, kAligned);
 }
 
 FN void load_state(int held, int turn, int block) {
-  const bool is_zero = turn == 0 && !(has_slots && sequence.position > 0);
-  UNROLL for (int n = 0; n < 2; ++n) {
-    const int key = block * kKeyBlock + 4 * team_quad(n);
-    state[2 * held + n] = load_tile(state_before(turn), key * value_dim, value_dim, is_zero ? 0 : key_dim - key);
+  UNROLL for (int part = 0; part < 2; ++part) {
+    state[2 * held + part].upper = state_quad(turn, upper_key(block), part);
+    state[2 * held + part].lower = state_quad(turn, upper_key(block) + 8, part);
   }
 }
 
 FN void store_state(int held, int turn, int block) {
-  UNROLL for (int n = 0; n < 2; ++n) {
-    const int key = block * kKeyBlock + 4 * team_quad(n);
-    store_tile(state_before(turn), key * value_dim, value_dim, key_dim - key, state[2 * held + n]);
+  const int key = upper_key(block);
+  UNROLL for (int part = 0; part < 2; ++part) {
+    store_quad(state_before(turn), key * value_dim, has_key(key), part, state[2 * held + part].upper);
+    store_quad(state_before(turn), (key + 8) * value_dim, has_key(key + 8), part, state[2 * held + part].lower);
   }
 }
 
-// The teams of kind 0 find the feedback, and the others the output.
+FN void store_result(Floats matrix, int turn, int place, int part, vec4 quad) {
+  store_quad(head_row(matrix, first_of(turn), own_head, value_dim), in_order(place, count_of(turn)) * heads * value_dim,
+             place < count_of(turn), part, quad);
+}
+
+// Two teams find the feedback, and two the output, each for half of the slice.
 FN void read_state(int turn) {
-  const bool reads = team_kind() == 0 || has_output_readers();
+  const int kind = team_index() / 2;
+  const int part = team_index() % 2;
+  const bool reads = kind == 0 || has_output_readers();
   Tile sums = zero_tile();
-  stage_inputs();
-  fetch_inputs(turn + 1);
   for (int lap = 0; lap < rounds(); ++lap) {
-    const bool is_last = lap + 1 == rounds();
     if (rounds() > 1) load_state(0, turn, lap);
     UNROLL for (int held = 0; held < kHeld; ++held) {
-      stage_readers(held);
-      fetch_readers(held, is_last ? turn + 1 : turn, is_last ? held : lap + 1);
-      UNROLL for (int n = 0; n < 2; ++n)
-          set_tile(corner(state_panel(), team_column(), team_quad(n)), state[2 * held + n]);
-      sync_group();
+      UNROLL for (int n = 0; n < 2; ++n) set_tile(corner(state_panel(), 16 * team_index(), 4 * n), state[2 * held + n]);
+      const Panel readers = begin_stage(turn, lap + held);
       if (reads) {
-        UNROLL for (int quad = 0; quad < kKeyBlock / 4; quad += 4) {
-          multiply(sums, corner(state_panel(), team_column(), quad),
-                   corner(reader_panel(), kChunk * team_kind(), quad));
+        UNROLL for (int key = 0; key < kKeyBlock; key += 16) {
+          multiply(sums, corner(readers, kChunk * kind, key / 4), transposed(corner(state_panel(), key, 4 * part)));
         }
       }
       sync_group();
     }
   }
   if (!reads) return;
-  multiply(sums, corner(value_panel(), team_column(), 4), corner(mix_panel(), kChunk * team_kind(), 0));
-  if (team_kind() == 0) set_tile(corner(value_panel(), team_column(), 0), sums);
-  if (team_kind() == 0 && !keeps_feedbacks) return;
-  const int count = count_of(turn);
-  const int stride = heads * value_dim;
-  Floats rows = head_row(team_kind() == 0 ? feedbacks : outputs, first_of(turn), head, value_dim);
-  store_tile(rows, in_order(0, count) * stride, reverse ? -stride : stride, count, sums);
+  multiply(sums, corner(mix_panel(turn), kChunk * kind, 0), transposed(corner(input_panel(turn), 0, 4 * part)));
+  if (kind == 0) set_tile(corner(feedback_panel(), 0, 4 * part), sums);
+  if (kind == 0 && !keeps_feedbacks) return;
+  store_result(kind == 0 ? feedbacks : outputs, turn, tile_row(), part, sums.upper);
+  store_result(kind == 0 ? feedbacks : outputs, turn, tile_row() + 8, part, sums.lower);
 }
 
+FN float faded_at(Panel writers, int key) { return work[work_index(writers, key / 4, kKeyBlock / 4) + key % 4]; }
+
 FN void write_state(int turn) {
-  const bool is_end = turn + 1 == chunk_count();
-  if (is_end && !has_slots) return;
+  const bool stores = turn + 1 == chunk_count() ? has_slots : keeps_checkpoints || rounds() > 1;
   for (int lap = 0; lap < rounds(); ++lap) {
-    const bool is_last = lap + 1 == rounds();
     if (rounds() > 1) load_state(0, turn, lap);
     UNROLL for (int held = 0; held < kHeld; ++held) {
-      stage_writers(held);
-      fetch_writers(held, is_last ? turn + 1 : turn, is_last ? held : lap + 1);
-      sync_group();
-      UNROLL for (int n = 0; n < 2; ++n) {
-        const vec4 faded = quad_of(faded_panel(), team_quad(n) + tile_quad(), 0);
-        state[2 * held + n].upper *= faded;
-        state[2 * held + n].lower *= faded;
+      const Panel writers = begin_stage(turn, key_blocks() + lap + held);
+      UNROLL for (int part = 0; part < 2; ++part) {
+        state[2 * held + part].upper *= faded_at(writers, upper_key(0));
+        state[2 * held + part].lower *= faded_at(writers, upper_key(0) + 8);
       }
-      for (int quad = 0; quad < (has_input_writers() ? 8 : 4); quad += 4) {
-        UNROLL for (int n = 0; n < 2; ++n) {
-          multiply(state[2 * held + n], corner(value_panel(), team_column(), quad),
-                   corner(writer_panel(), 4 * team_quad(n), quad));
+      for (int kind = 0; kind < (has_input_writers() ? 2 : 1); ++kind) {
+        const Panel values = kind == 0 ? feedback_panel() : input_panel(turn);
+        UNROLL for (int part = 0; part < 2; ++part) {
+          multiply(state[2 * held + part], transposed(corner(writers, kChunk * kind, 4 * team_index())),
+                   transposed(corner(values, 0, 4 * part)));
         }
       }
-      if (is_end || keeps_checkpoints || rounds() > 1) store_state(held, turn + 1, lap + held);
+      if (stores) store_state(held, turn + 1, lap + held);
       sync_group();
     }
   }
@@ -217,21 +201,18 @@ FN void write_state(int turn) {
 FN void run() {
   const int slices = (value_dim + kSlice - 1) / kSlice;
   first_column = group_index() % slices * kSlice;
-  head = group_index() / slices % heads;
+  own_head = group_index() / slices % heads;
   for (int row = group_index() / slices / heads; row < sequence_capacity; row += side_by_side) {
     sequence = sequence_at(row);
     if (sequence.count == 0) break;
     if (sequence.count < shortest) continue;
-    fetch_inputs(0);
-    UNROLL for (int held = 0; held < kHeld; ++held) {
-      fetch_readers(held, 0, held);
-      fetch_writers(held, 0, held);
-      load_state(held, 0, held);
-    }
+    fetched_place = 0;
+    used_place = 0;
+    UNROLL for (int stage = 0; stage < kAhead; ++stage) fetch(0, stage);
+    UNROLL for (int held = 0; held < kHeld; ++held) load_state(held, 0, held);
     for (int turn = 0; turn < chunk_count(); ++turn) {
       read_state(turn);
       write_state(turn);
     }
-    sync_group();
   }
 }

@@ -14,6 +14,7 @@ OPTION(kHeadDim, 0 | 64 | 128)
 int key_dim = kHeadDim > 0 ? kHeadDim : any_key_dim;
 int value_dim = kHeadDim > 0 ? kHeadDim : any_value_dim;
 
+CONSTANT bool kAligned = kHeadDim > 0;
 CONSTANT int kChunk = 16;
 CONSTANT int kKeyBlock = 64;
 
@@ -25,5 +26,18 @@ FN Floats head_row(Floats matrix, int token, int head, int width) {
 }
 
 FN Floats head_state(Floats matrix, int row, int head) { return head_row(matrix, row, head, key_dim * value_dim); }
+
+// Four numbers from `index`, with zeros for all but the first `count`. If `aligned`, there are all or none.
+FN vec4 load_quad(Floats source, int index, int count, bool aligned) {
+  vec4 quad = vec4(0.0F);
+  if (aligned) {
+    if (count > 0) quad = Float4s(source).at[index >> 2];
+  } else {
+    UNROLL for (int i = 0; i < 4; ++i) {
+      if (i < count) quad[i] = source.at[index + i];
+    }
+  }
+  return quad;
+}
 
 #endif

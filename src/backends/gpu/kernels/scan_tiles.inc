@@ -1,24 +1,27 @@
-// Products of small matrices in shared memory. A team of 32 threads holds a tile of 16 x 16 sums, and a kernel includes
-// one of two definitions of
+// Products of small matrices in shared memory. A team of 32 threads holds a tile of 16 x 16 sums, and a kernel sets
+// kWorkFloats and includes one of two definitions of
 //
 //   multiply(tile, left, right):  tile[i, j] += Σ left[i, d] * right[j, d], over 16 rows and 16 columns of each.
 #ifndef SCAN_TILES_INC
 #define SCAN_TILES_INC
 
 THREADS(128)
-SHARED(float, work, 6400)  // What the gradient needs, which is a little more than the recurrence.
+SHARED(float, work, kWorkFloats)
 
 // A matrix in `work`, made of quads: four neighbours of a row. All rows' first quads come first. Two quads of padding
-// after them let the lanes that take two rows by four quads meet in no bank.
+// after them, and rows 8 to 15 of every 16 swapped in pairs, let a team read along or across rows with no bank
+// conflict.
 struct Panel {
   int start;  // In quads.
   int stride;
+  bool is_transposed;  // Only for multiply().
 };
 
 FN Panel panel_at(int start, int rows) {
   Panel panel;
   panel.start = start;
   panel.stride = rows + 2;
+  panel.is_transposed = false;
   return panel;
 }
 
@@ -26,12 +29,20 @@ FN Panel panel_after(Panel before, int its_quads, int rows) {
   return panel_at(before.start + its_quads * before.stride, rows);
 }
 
+FN Panel transposed(Panel panel) {
+  panel.is_transposed = true;
+  return panel;
+}
+
+// `row` is a multiple of 16.
 FN Panel corner(Panel panel, int row, int quad) {
   panel.start += quad * panel.stride + row;
   return panel;
 }
 
-FN int work_index(Panel panel, int row, int quad) { return 4 * corner(panel, row, quad).start; }
+FN int work_index(Panel panel, int row, int quad) {
+  return 4 * (panel.start + quad * panel.stride + (row ^ (row >> 3 & 1)));
+}
 
 FN vec4 quad_of(Panel panel, int row, int quad) {
   const int i = work_index(panel, row, quad);
@@ -61,6 +72,14 @@ FN Tile zero_tile() {
   tile.upper = vec4(0.0F);
   tile.lower = vec4(0.0F);
   return tile;
+}
+
+// Of the left operand of a product.
+FN vec4 left_quad(Panel left, int row, int quad) {
+  if (!left.is_transposed) return quad_of(left, row, quad);
+  vec4 found;
+  UNROLL for (int i = 0; i < 4; ++i) found[i] = work[work_index(left, 4 * quad + i, row / 4) + row % 4];
+  return found;
 }
 
 FN void set_tile(Panel panel, Tile tile) {
