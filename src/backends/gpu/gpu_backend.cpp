@@ -20,6 +20,11 @@ class GpuBackend final : public Backend {
   Precision precision() const override { return device_.precision(); }
   int64_t available_bytes() const override { return device_.driver().available_bytes(); }
   bool uses_host_memory() const override { return false; }
+  bool rounds_attention() const override {
+    Driver& driver = device_.driver();
+    return precision() != Precision::kF32 &&
+           (driver.find_kernel("attention_mma") != nullptr || driver.find_kernel("attention_cooperative") != nullptr);
+  }
   int64_t largest_tensor_bytes() const override { return traits().largest_allocation; }
   int64_t packed_bytes(const TensorType& weight) const override {
     if (weight.shape.size() < 2) return f32(weight.shape).bytes();

@@ -75,7 +75,8 @@ void add_cached(Table& table, std::string_view kind, const Heads& h, const std::
   // Prefill over an f16 cache may round its operands to 2^-15 of the norm of a head, or of 128 weights.
   const double rounding = 30 * std::sqrt(std::max(1.0, h.key_dim / 128.0));
   const bool rounds = dtype == DType::kF16 && std::ranges::max(continuations, {}, &Continuation::length).length > 1;
-  table.push_back({h.name(fmt::format("{}/{}", kind, dtype)), build, h.score_deviation * (rounds ? rounding : 1)});
+  table.push_back({h.name(fmt::format("{}/{}", kind, dtype)), build, h.score_deviation, Recompute::kNothing,
+                   rounds ? rounding : 1});
 }
 
 // Decoding is exact on either type of cache, so an f16 one also gets the decoded tokens alone.
@@ -146,6 +147,40 @@ void add_shared_keys(Table& table) {
   add_paged(table, "paged_parts", {.heads = 12, .window = 300}, {{700, 1}, {299, 1}});
 }
 
+// GPUs take other paths for heads of whole eights, and for each size that their tensor-core kernels are compiled for.
+void add_aligned_heads(Table& table) {
+  for (const Heads& h : {Heads{1, 1, 192, 128}, Heads{1, 1, 256}, Heads{1, 1, 264, 136}}) {
+    add_packed(table, "wide", h, {35, 2}, 1);
+    add_cached(table, "paged_wide", h, {{70, 1}, {60, 9}}, 1, DType::kF16);
+  }
+  add_paged(table, "latent", {.heads = 17, .key_dim = 576, .value_dim = 512, .latent = true}, {{65, 1}, {15, 4}}, 1);
+  for (const Heads& h : {Heads{6, 1, 8}, Heads{.heads = 6, .kv_heads = 2, .key_dim = 8, .window = 70, .soft_cap = 2},
+                         Heads{.key_dim = 8, .causal = false, .window = 40}}) {
+    add_paged(table, "paged_aligned", h, {{200, 1}, {100, 70}, {63, 1}, {0, 2}});
+  }
+  // More sequences than a subgroup has lanes.
+  std::vector<Continuation> many;
+  for (int32_t i = 0; i < 70; ++i) many.push_back({i * 37 % 150, 1});
+  add_cached(table, "paged_many", {.key_dim = 8}, many, kPadding, DType::kF16);
+}
+
+// Gradients far outside float16's range. They are results here, since a parameter's gradient would drown a small one.
+void add_extreme_gradients(Table& table, std::string_view kind, float deviation) {
+  table.push_back({fmt::format("attention/{}_gradients", kind), [=](Builder& builder) {
+                     const Heads h{.key_dim = 16};
+                     const PackedBatch batch = packed_batch(builder, {70, 9}, kPadding);
+                     const auto heads_of = [&](int64_t heads, const Fill& fill) {
+                       return builder.input({batch.tokens, heads * h.key_dim}, fill);
+                     };
+                     Values inputs = {heads_of(h.heads, normal()), heads_of(1, normal()), heads_of(1, normal()),
+                                      batch.sequences};
+                     for (const Value output : trace(h.form(), inputs)) inputs.push_back(output);
+                     inputs.push_back(heads_of(
+                         h.heads, [=](int64_t row, float draw) { return deviation * draw * static_cast<float>(row); }));
+                     for (const Value gradient : trace(AttentionGradient{h.form()}, inputs)) builder.result(gradient);
+                   }});
+}
+
 // Between the heads' matrices lie rows that belong to none.
 void add_headwise(Table& table, int64_t tokens, HeadRows rows, int64_t columns, std::optional<DType> constant) {
   const Shape shape = {rows.heads * (rows.first + rows.count + 2), columns};
@@ -178,6 +213,9 @@ void add_attention_cases(Table& table) {
   add_masks(table);
   add_scores(table);
   add_shared_keys(table);
+  add_aligned_heads(table);
+  add_extreme_gradients(table, "tiny", 1e-12);
+  add_extreme_gradients(table, "huge", 1e8);
   for (const DType dtype : kConstantTypes) add_headwise(table, 1, {3, 5, 17}, 33, dtype);
   for (const std::optional<DType> constant : {std::optional(DType::kF32), std::optional<DType>()}) {
     add_headwise(table, 103, {2, 0, 64}, 7, constant);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/attention.h"
 #include "ops/grouped_linear.h"
 #include "ops/head_loss.h"
 #include "ops/headwise_matmul.h"
@@ -18,14 +19,25 @@ namespace {
 constexpr double kF32Limit = 1e-5;    // Some thousands of additions at 2^-24 each, and an exponential.
 constexpr double kInt16Limit = 2e-3;  // A step of sqrt(1024) / 32767 of a typical element, in two operands.
 constexpr double kBF16Limit = 1e-2;   // A product of two rounded operands is off by at most 2^-7.
+constexpr double kF16Limit = 2e-3;    // And in float16, by at most 2^-10.
 
-double limit_for(const Outcome& outcome, Precision precision) {
+double limit_for(const Outcome& outcome, Precision precision, bool rounds_attention) {
   // Where float32 is only the default, quantized weights are not expanded, and their scales are float16.
   if (precision == Precision::kF32 && outcome.has_codes) return kInt16Limit;
-  if (precision == Precision::kF32 || !(outcome.has_matmul || outcome.has_head_loss)) return kF32Limit;
+  const bool has_products =
+      outcome.has_matmul || outcome.has_head_loss || (rounds_attention && outcome.has_uncached_attention);
+  if (precision == Precision::kF32 || !has_products) return kF32Limit;
   // The loss keeps its probabilities in bf16 at both of the lower precisions.
-  return precision == Precision::kBF16 || outcome.has_head_loss ? kBF16Limit : kInt16Limit;
+  if (precision == Precision::kBF16 || outcome.has_head_loss) return kBF16Limit;
+  return precision == Precision::kF16 ? kF16Limit : kInt16Limit;
 }
+
+// Over a cache, a device that rounds attention does so in float16 at any precision, and only in prefill.
+double prefill_limit(const Case& test, bool rounds_attention) {
+  return rounds_attention && test.prefill_rounding > 1 ? kF16Limit : test.prefill_rounding * kF32Limit;
+}
+
+bool is_uncached_attention(const Node& node) { return node.op.as<Attention>() != nullptr && node.inputs.size() == 4; }
 
 template <class... Ops>
 bool contains(const Graph& graph) {
@@ -74,7 +86,9 @@ Outcome run(const Case& test, Backend& backend) {
   Builder builder(backend, Random(0).stream(test.name));
   test.build(builder);
   Outcome outcome{.has_matmul = contains<MatMul, HeadwiseMatMul, GroupedLinear, StackGradient>(builder.graph()),
-                  .has_head_loss = contains<HeadLoss>(builder.graph())};
+                  .has_head_loss = contains<HeadLoss>(builder.graph()),
+                  .has_uncached_attention = std::ranges::any_of(builder.graph().nodes(), is_uncached_attention),
+                  .rounds_attention = backend.rounds_attention()};
   for (ValueId id = 0; id < builder.graph().value_count(); ++id) {
     outcome.has_codes |= is_quantized(builder.graph()[id].type.dtype);
   }
@@ -87,7 +101,9 @@ Outcome run(const Case& test, Backend& backend) {
 }
 
 CaseReport compare(const Case& test, const Outcome& expected, const Outcome& found, Precision precision) {
-  CaseReport report{.name = test.name, .limit = test.amplification * limit_for(expected, precision)};
+  const double limit =
+      std::max(limit_for(expected, precision, found.rounds_attention), prefill_limit(test, found.rounds_attention));
+  CaseReport report{.name = test.name, .limit = test.amplification * limit};
   for (size_t i = 0; i < expected.readings.size(); ++i) note_worst(expected.readings[i], found.readings[i], report);
   return report;
 }

@@ -23,6 +23,8 @@ struct Outcome {
   bool has_matmul = false;
   bool has_head_loss = false;
   bool has_codes = false;
+  bool has_uncached_attention = false;
+  bool rounds_attention = false;  // As its backend says.
 };
 
 // Runs the graph alone and then, if it has parameters, with its gradients.

@@ -16,6 +16,8 @@ struct Case {
   std::function<void(Builder&)> build;
   double amplification = 1;  // How many times larger its rounding errors are than those of one well-scaled operation.
   Recompute recompute = Recompute::kNothing;
+  double prefill_rounding =
+      1;  // Above 1 for prefill over an f16 cache: how much coarser than float32 the CPU's may be.
 };
 
 using Table = std::vector<Case>;

@@ -1,13 +1,62 @@
+#include <utility>
+
+#include "backends/gpu/lowering/attention_call.h"
 #include "backends/gpu/lowering/lowering.h"
 
 namespace treadle::gpu {
+namespace {
 
-void add_launches(Plan& plan, const Node& /*node*/, const Attention& /*op*/) {
-  fail("{} has no kernel for {}", plan.traits().id, Attention::kName);
+struct FlashKernel {
+  std::string_view name;
+  bool rounds;
+  AttentionTiling tiling;
+  std::vector<Argument> arguments;  // Its own.
+};
+
+FlashKernel choose_flash_kernel(const AttentionCall& call) {
+  constexpr int64_t kLatentWidth = 576;  // DeepSeek's and Kimi's, which only a cache has.
+  const bool may_round =
+      call.plan.precision() != Precision::kF32 && (!call.paged() || (call.cache_holds_halves() && call.aligned));
+  int64_t width = call.mma_key_width();
+  if (width == 0 && call.paged() && call.key_dim <= kLatentWidth) width = kLatentWidth;
+  if (may_round && width > 0 && call.plan.has_kernel("attention_mma")) {
+    return {"attention_mma",
+            true,
+            {width <= 128 ? 128 : 64, ceil_div(call.value_dim, 256)},
+            {{"kKeyWidth", width}, {"kHalves", call.paged()}}};
+  }
+  if (may_round && call.plan.has_kernel("attention_cooperative")) {
+    return {"attention_cooperative",
+            true,
+            {64, ceil_div(call.value_dim, 256)},
+            {{"kSlabs", cooperative_slabs(call.value_dim)}}};
+  }
+  return {"attention",
+          false,
+          {64, ceil_div(call.value_dim, 128)},
+          {{"kFours", call.value_dim <= 64 ? 1 : 2}, {"cache_holds_halves", call.cache_holds_halves()}}};
 }
 
-void add_launches(Plan& plan, const Node& /*node*/, const AttentionGradient& /*op*/) {
-  fail("{} has no kernel for {}", plan.traits().id, AttentionGradient::kName);
+void add_flash_attention(const AttentionCall& call, const Node& node, Ref y, Ref log_sums) {
+  FlashKernel kernel = choose_flash_kernel(call);
+  const bool rounds_keys = kernel.rounds && !call.paged();
+  kernel.arguments.insert(kernel.arguments.end(),
+                          {{"q", kernel.rounds ? call.rounded(node.inputs[0], call.form.heads) : call.q},
+                           {"k", rounds_keys ? call.rounded(node.inputs[1], call.form.kv_heads) : call.k},
+                           {"v", rounds_keys ? call.rounded(node.inputs[2], call.form.kv_heads) : call.v},
+                           {"y", y},
+                           {"log_sums", log_sums}});
+  call.launch_tiles(kernel.name, kernel.tiling, std::move(kernel.arguments), call.work(1, call.paged() ? 2 : 1));
+}
+
+}  // namespace
+
+void add_launches(Plan& plan, const Node& node, const Attention& op) {
+  const AttentionCall call(plan, node, op, node.inputs.size() > 4 ? plan.value(node.inputs[4]) : Ref{});
+  const Ref y = plan.value(node.outputs[0]);
+  const Ref log_sums = plan.value(node.outputs[1]);
+  if (!call.paged() || call.q.rows > 1) add_flash_attention(call, node, y, log_sums);
+  if (call.paged()) add_attention_decoding(call, y, log_sums);
 }
 
 }  // namespace treadle::gpu
