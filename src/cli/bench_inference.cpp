@@ -34,10 +34,12 @@ void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits
                   {.context_length = invocation.context_length.value_or(length), .slots = sequences_});
   std::vector<Token> tokens(length);
   for (int64_t i = 0; i < length; ++i) tokens[i] = Random(seed).below(architecture.vocab_size(), i);
+  Sampler greedy({.temperature = 0});
+  const std::vector<Choice> choices(sequences_, {&greedy});
   const auto feed_all = [&](int64_t first, int64_t count) {
     std::vector<Feed> feeds(sequences_, {std::span(tokens).subspan(first, count)});
     for (int32_t slot = 0; slot < sequences_; ++slot) feeds[slot].slot = slot;
-    if (count > 0) session.run(feeds);
+    if (count > 0) session.choose(feeds, choices);
   };
 
   std::vector<double> prefill_seconds;

@@ -28,25 +28,31 @@ std::vector<Token> encode_prompt(const Tokenizer& tokenizer, std::string_view te
 Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& bookmark, const GenerationOptions& options,
                     const std::function<void(std::string_view)>& on_text) {
   std::span<const Token> unfed = bookmark.unfed;
-  std::span<const float> logits = bookmark.logits;
-  require(!unfed.empty() || !logits.empty(),
+  require(!unfed.empty() || !bookmark.logits.empty(),
           "the prompt is empty, and the tokenizer has no BOS or EOS to start from; give some text");
   TextStream stream(tokenizer, options.stops, bookmark.next_part());
   Penalties penalties(options.penalties, bookmark.recent);
   Sampler sampler(options.sampling, bookmark.sampled);
+  const Choice choice{&sampler, &penalties, tokenizer.vocab_size()};
+  std::vector<Token> chosen;  // By the last pass.
+  bool has_fed = false;
   Generation result;
   const auto emit = [&](const std::string& text) {
     result.text += text;
     if (on_text && !text.empty()) on_text(text);
   };
-  const auto feed = [&]() -> std::optional<Ending> {
+  const auto feed = [&](bool chooses) -> std::optional<Ending> {
     while (!unfed.empty()) {
       if (options.interrupted && options.interrupted()) return Ending::kInterrupted;
       const int64_t count = std::min({std::ssize(unfed), session.options().chunk_tokens, session.room(0)});
       if (count == 0) return Ending::kContextFull;
-      const Matrix<const float> rows =
-          session.run({.tokens = unfed.first(count), .wanted = count == std::ssize(unfed) ? 1 : 0});
-      logits = std::span(rows.data, rows.size());
+      const Feed part{.tokens = unfed.first(count), .wanted = count == std::ssize(unfed) ? 1 : 0};
+      if (chooses && part.wanted > 0) {
+        chosen = session.choose(std::span(&part, 1), std::span(&choice, 1));
+      } else {
+        session.run(part);
+      }
+      has_fed = true;
       unfed = unfed.subspan(count);
     }
     return {};
@@ -55,11 +61,9 @@ Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& book
     while (!stream.stopped()) {
       const bool enough = std::ssize(result.tokens) == options.max_tokens;
       if (enough && !(options.pauses && result.tokens.empty())) return Ending::kMaxTokens;
-      if (const std::optional<Ending> ending = feed()) return *ending;
+      if (const std::optional<Ending> ending = feed(!enough)) return *ending;
       if (enough) return Ending::kMaxTokens;
-      // A model's vocabulary may be padded with ids that have no text.
-      const Token token =
-          sampler.sample(penalties.apply(logits.first(std::min(std::ssize(logits), tokenizer.vocab_size()))));
+      const Token token = has_fed ? chosen.front() : session.choose_from(bookmark.logits, choice);
       if (token == tokenizer.eos() || token == tokenizer.bos() || std::ranges::count(options.end_tokens, token) > 0) {
         return Ending::kEndToken;
       }
@@ -74,9 +78,10 @@ Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& book
   result.ending = run_to_ending();
   if (!options.pauses) emit(stream.finish());
 
-  if (!unfed.empty()) logits = {};
+  std::vector<float> logits;
+  if (unfed.empty()) logits = has_fed ? session.last_logits() : bookmark.logits;
   bookmark = {.unfed = {unfed.begin(), unfed.end()},
-              .logits = {logits.begin(), logits.end()},
+              .logits = std::move(logits),
               .recent = penalties.recent(),
               .held = stream.pause(),
               .has_text = bookmark.has_text,

@@ -15,14 +15,17 @@ void Penalties::add(Token token) {
 }
 
 std::span<const float> Penalties::apply(std::span<const float> logits) {
-  if (options_.repeat == 1 && options_.presence == 0 && options_.frequency == 0) return logits;
+  if (options_.change_nothing()) return logits;
   penalized_.assign(logits.begin(), logits.end());
   for (const auto& [token, count] : counts_) {
-    if (token < 0 || token >= std::ssize(logits)) continue;
-    const double scaled = logits[token] > 0 ? logits[token] / options_.repeat : logits[token] * options_.repeat;
-    penalized_[token] = static_cast<float>(scaled - options_.presence - count * options_.frequency);
+    if (token >= 0 && token < std::ssize(logits)) penalized_[token] = options_.penalize(logits[token], count);
   }
   return penalized_;
+}
+
+void Penalties::add_to(SampleRequest& request) const {
+  request.penalties = options_;
+  if (!options_.change_nothing()) request.counts.assign(counts_.begin(), counts_.end());
 }
 
 }  // namespace treadle

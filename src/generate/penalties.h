@@ -6,17 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/token.h"
+#include "ops/sample_request.h"
 
 namespace treadle {
-
-// The defaults change nothing.
-struct PenaltyOptions {
-  int64_t window = 64;   // How many of the last tokens count; -1 for all.
-  double repeat = 1;     // Divides the logit of a token that is among them, or multiplies it if it is negative.
-  double presence = 0;   // Is then subtracted once,
-  double frequency = 0;  // and this for each time that the token is there.
-};
 
 class Penalties {
  public:
@@ -27,6 +19,8 @@ class Penalties {
   std::span<const float> apply(std::span<const float> logits);
   // Those that count, the oldest first.
   std::vector<Token> recent() const { return {recent_.begin(), recent_.end()}; }
+  // Has a device apply them.
+  void add_to(SampleRequest& request) const;
 
  private:
   PenaltyOptions options_;

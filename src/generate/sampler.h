@@ -1,22 +1,10 @@
-// Choosing the next token.
+// Choosing the next token of one sequence.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "core/random.h"
-#include "core/token.h"
+#include "ops/sample_request.h"
 
 namespace treadle {
-
-// Applied in this order. The defaults leave the model's distribution as it is.
-struct SamplingOptions {
-  double temperature = 1;  // Zero always takes the likeliest token.
-  int64_t top_k = 0;       // Keeps this many tokens; zero keeps all.
-  double top_p = 1;        // Keeps the fewest tokens that have this share of the probability.
-  double min_p = 0;        // Keeps the tokens with at least this share of the likeliest one's probability.
-  uint64_t seed = 0;
-};
 
 class Sampler {
  public:
@@ -26,22 +14,17 @@ class Sampler {
 
   // Each call uses the seed's next random number. Logits with a NaN or no finite maximum are an error.
   Token sample(std::span<const float> logits);
+  // Gives that number and the options to a device instead.
+  void add_to(SampleRequest& request);
 
  private:
-  struct Candidate {
-    float weight;  // The logit, until it becomes the probability relative to the likeliest token's.
-    Token token;
-  };
-
-  // Starts the candidates, from the logits above `floor`.
-  void keep_top_k(std::span<const float> logits, float floor);
-  void keep_top_p();
-  static double total_weight(std::span<const Candidate> candidates);
-
   SamplingOptions options_;
   Random random_;
   uint64_t draws_;
-  std::vector<Candidate> candidates_;
+  Shortlist shortlist_;
 };
+
+// kNoToken is an error.
+Token require_token(Token token);
 
 }  // namespace treadle

@@ -22,7 +22,9 @@ Session::Session(Backend& backend, const Architecture& architecture, Binder bind
       options_(options),
       compiler_(backend),
       store_(store_for(backend, Outline(architecture), options)),
-      chunk_logits_(backend.allocate(f32({bucket_for(options.chunk_rows), architecture.vocab_size()}))) {}
+      chunk_logits_(backend.allocate(f32({bucket_for(options.chunk_rows), architecture.vocab_size()}))),
+      last_row_(chunk_logits_.slice(0, {architecture.vocab_size()})),
+      chooser_(backend, chunk_logits_, !backend.device_for(kNoLayer).uses_host_memory()) {}
 
 void Session::restore(int32_t slot, const Snapshot& snapshot) {
   require_room(snapshot.length);
@@ -44,9 +46,40 @@ void Session::check(const Feed& feed) const {
 }
 
 Matrix<const float> Session::run(std::span<const Feed> feeds) {
-  for (const Feed& feed : feeds) check(feed);
+  const int64_t vocab_size = architecture_.vocab_size();
   logits_.clear();
+  run_chunks(feeds, [&](int64_t rows) {
+    const size_t filled = logits_.size();
+    logits_.resize(filled + rows * vocab_size);
+    backend_.read_bytes(chunk_logits_, std::as_writable_bytes(std::span(logits_).subspan(filled)));
+  });
+  return {logits_.data(), std::ssize(logits_) / vocab_size, vocab_size};
+}
+
+std::vector<Token> Session::choose(std::span<const Feed> feeds, std::span<const Choice> choices) {
+  std::vector<Token> tokens;
+  run_chunks(feeds, [&](int64_t rows) {
+    assert(std::ssize(tokens) + rows <= std::ssize(choices));
+    std::ranges::copy(chooser_.choose(choices.subspan(tokens.size(), rows)), std::back_inserter(tokens));
+  });
+  return tokens;
+}
+
+Token Session::choose_from(std::span<const float> logits, Choice choice) {
+  require(std::ssize(logits) == architecture_.vocab_size(),
+          "there are {} saved logits, and the model's vocabulary is {}", logits.size(), architecture_.vocab_size());
+  last_row_ = chunk_logits_.slice(0, last_row_.type.shape);
+  backend_.write(last_row_, logits);
+  return chooser_.choose(std::span(&choice, 1)).front();
+}
+
+void Session::run_chunks(std::span<const Feed> feeds, const std::function<void(int64_t rows)>& on_logits) {
+  for (const Feed& feed : feeds) check(feed);
   Chunk chunk;
+  const auto flush = [&] {
+    run_chunk(chunk);
+    on_logits(std::ssize(std::exchange(chunk, {}).rows));
+  };
   for (const Feed& feed : feeds) {
     for (int64_t left = std::ssize(feed.tokens); const Token token : feed.tokens) {
       const auto row = static_cast<int32_t>(chunk.tokens.size());
@@ -56,14 +89,10 @@ Matrix<const float> Session::run(std::span<const Feed> feeds) {
       ++chunk.sequences.back().length;
       chunk.tokens.push_back(token);
       if (left-- <= feed.wanted) chunk.rows.push_back(row);
-      if (std::ssize(chunk.tokens) == options_.chunk_tokens || std::ssize(chunk.rows) == options_.chunk_rows) {
-        run_chunk(std::exchange(chunk, {}));
-      }
+      if (std::ssize(chunk.tokens) == options_.chunk_tokens || std::ssize(chunk.rows) == options_.chunk_rows) flush();
     }
   }
-  if (!chunk.tokens.empty()) run_chunk(chunk);
-  const int64_t vocab_size = architecture_.vocab_size();
-  return {logits_.data(), std::ssize(logits_) / vocab_size, vocab_size};
+  if (!chunk.tokens.empty()) flush();
 }
 
 void Session::run_chunk(const Chunk& chunk) {
@@ -75,9 +104,8 @@ void Session::run_chunk(const Chunk& chunk) {
   pass.program->run();
 
   operations_ += pass.program->operations();
-  const size_t first = logits_.size();
-  logits_.resize(first + chunk.rows.size() * architecture_.vocab_size());
-  backend_.read_bytes(chunk_logits_, std::as_writable_bytes(std::span(logits_).subspan(first)));
+  if (chunk.rows.empty()) return;
+  last_row_ = chunk_logits_.slice((std::ssize(chunk.rows) - 1) * last_row_.type.size(), last_row_.type.shape);
 }
 
 Session::Pass& Session::pass_for(int64_t tokens, int64_t rows) {

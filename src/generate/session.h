@@ -6,6 +6,7 @@
 
 #include "generate/binder.h"
 #include "generate/budget.h"
+#include "generate/chooser.h"
 #include "generate/state_store.h"
 
 namespace treadle {
@@ -33,6 +34,13 @@ class Session {
   // only once. A token outside the vocabulary, or more than a slot has room for, is an error that changes nothing.
   Matrix<const float> run(std::span<const Feed> feeds);
   Matrix<const float> run(const Feed& feed) { return run(std::span(&feed, 1)); }
+
+  // Like run(), but returns a token for each wanted row, by its own choice. Logits on a GPU stay there.
+  std::vector<Token> choose(std::span<const Feed> feeds, std::span<const Choice> choices);
+  // The token that choose() would have given, from logits that were saved.
+  Token choose_from(std::span<const float> logits, Choice choice);
+  // The last row that any call wanted or was given.
+  std::vector<float> last_logits() const { return backend_.read(last_row_); }
 
   // These three replace what a slot held. A fork shares the full pages, and copies the rest.
   void clear(int32_t slot) { store_.clear(slot); }
@@ -67,6 +75,8 @@ class Session {
 
   void require_room(int64_t tokens) const;
   void check(const Feed& feed) const;
+  // After each pass, `on_logits` learns how many rows of chunk_logits_ it filled.
+  void run_chunks(std::span<const Feed> feeds, const std::function<void(int64_t rows)>& on_logits);
   void run_chunk(const Chunk& chunk);
   Pass& pass_for(int64_t tokens, int64_t rows);
 
@@ -79,6 +89,8 @@ class Session {
 
   std::map<std::pair<int64_t, int64_t>, Pass> passes_;  // By their tokens and rows.
   Tensor chunk_logits_;
+  Tensor last_row_;  // Of chunk_logits_.
+  Chooser chooser_;
   std::vector<float> logits_;
   double operations_ = 0;
 };

@@ -14,6 +14,7 @@
 #include "ops/rms_norm.h"
 #include "ops/rope.h"
 #include "ops/routing.h"
+#include "ops/sample.h"
 #include "ops/scan.h"
 #include "ops/short_convolution.h"
 #include "ops/sum.h"
@@ -34,7 +35,7 @@ template <class Visit>
 bool visit_operation(const Op& op, Visit visit) {
   return visit_one_of<AdamW, Attention, AttentionGradient, CacheWrite, Embedding, EmbeddingGradient, GroupedLinear,
                       HeadLoss, HeadLossGradient, HeadwiseMatMul, MatMul, MoveColumns, Pointwise, RmsNorm,
-                      RmsNormGradient, Rope, RopeTurns, Route, RouteGradient, RouterLogits, Scan, ScanGradient,
+                      RmsNormGradient, Rope, RopeTurns, Route, RouteGradient, RouterLogits, Sample, Scan, ScanGradient,
                       ShortConvolution, StackGradient, Sum, TapsGradient>(op, visit);
 }
 

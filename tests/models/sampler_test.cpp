@@ -6,7 +6,9 @@
 #include <numeric>
 #include <set>
 
-#include "generate/penalties.h"
+#include "backends/reference/reference_backend.h"
+#include "generate/budget.h"
+#include "generate/chooser.h"
 #include "support/files.h"
 
 namespace treadle::test {
@@ -101,6 +103,40 @@ TEST(Sampler, RefusesLogitsThatAreNotNumbers) {
   std::vector<float> many(100);
   many[50] = std::nanf("");
   EXPECT_THAT([&] { Sampler({}).sample(many); }, FailsWith("not finite"));
+}
+
+// The table holds every device to the operation that this runs.
+std::vector<Token> choose_for_copies(const std::vector<float>& row, const std::vector<Choice>& choices,
+                                     bool on_device) {
+  const auto backend = make_reference_backend();
+  const Tensor logits = backend->allocate(f32({bucket_for(std::ssize(choices)), std::ssize(row)}));
+  for (int64_t i = 0; i < std::ssize(choices); ++i)
+    backend->write(logits.slice(i * std::ssize(row), {std::ssize(row)}), row);
+  return Chooser(*backend, logits, on_device).choose(choices);
+}
+
+TEST(Chooser, DrawsFromOneDistributionOnTheHostAndOnADevice) {
+  constexpr int kDraws = 30'000;
+  const std::vector<float> logits = {1, 2.5, -kInfinity, 0, 2, -1, 2, 0.5, -3, 1.5, 99};  // The last is padding.
+  Penalties penalties({.repeat = 1.5, .presence = 0.2, .frequency = 0.1}, std::vector<Token>{1, 5, 1, 10, 77});
+  for (const SamplingOptions& options : std::vector<SamplingOptions>{
+           {}, {.temperature = 0}, {.temperature = 3, .top_k = 4}, {.top_p = 0.7}, {.min_p = 0.3}, {2, 8, 0.9, 0.3}}) {
+    const auto shares = [&](bool on_device) {
+      Sampler sampler(options);
+      std::vector<double> found(logits.size());
+      const std::vector<Choice> choices(kDraws, {&sampler, &penalties, 10});
+      for (const Token token : choose_for_copies(logits, choices, on_device)) found[token] += 1.0 / kDraws;
+      return found;
+    };
+    EXPECT_THAT(shares(true), IsNear(shares(false)));
+  }
+}
+
+TEST(Chooser, RefusesLogitsThatAreNotNumbers) {
+  Sampler sampler({});
+  for (const bool on_device : {false, true}) {
+    EXPECT_THAT(([&] { choose_for_copies({1, std::nanf("")}, {{&sampler}}, on_device); }), FailsWith("not finite"));
+  }
 }
 
 }  // namespace

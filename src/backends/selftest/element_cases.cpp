@@ -1,6 +1,8 @@
 // Operations on each element: formulas and the optimizer's step.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "backends/selftest/table.h"
@@ -46,6 +48,57 @@ void add_opcodes(Table& table) {
                      builder.result(softplus(x), {.by_row = true});
                    }});
   table.push_back({"pointwise/exp", [](Builder& builder) { builder.result(exp(builder.parameter({3, 35}))); }});
+}
+
+void add_extremes(Table& table) {
+  table.push_back(
+      {"pointwise/extremes", [](Builder& builder) {
+         const Value x = builder.input({40, 1}, [](int64_t row, float draw) {
+           return std::copysign(
+               std::array{0.0F, 1e-30F, 1e-4F, 0.3F, 17.0F, 86.0F, 1e4F, 1e19F, 1e38F, 3e38F}[row % 10], draw);
+         });
+         for (const Value y :
+              {tanh(x), sigmoid(x), softplus(x), exp(minimum(x, 88.6F)), x / maximum(x, 3), sqrt(maximum(x, 0))}) {
+           builder.result(y, {.by_row = true});
+         }
+         builder.result(pointwise(Opcode::kNormalCdf, x));
+       }});
+  table.push_back({"pointwise/nan/functions", [](Builder& builder) {
+                     const Value x =
+                         builder.input({3, 5}, [](int64_t row, float draw) { return row == 1 ? NAN : draw; });
+                     for (const Value y : {tanh(x), sigmoid(x), softplus(x), exp(x), pointwise(Opcode::kNormalCdf, x)})
+                       builder.result(y);
+                   }});
+}
+
+// More than one launch on a GPU holds.
+void add_large_formulas(Table& table) {
+  for (const int64_t group : {2100, 4100}) {
+    table.push_back({fmt::format("pointwise/long_groups/{}", group), [group](Builder& builder) {
+                       const Value x = builder.parameter({3, 2 * group}, positive());
+                       const Value shared = spread(builder.parameter({3, 2}, positive()), x.type().shape);
+                       builder.result(x * inverse_sqrt(group_sum(x * x, group)) * group_sum(shared, group));
+                       builder.set_seed(positive());
+                     }});
+  }
+  table.push_back({"pointwise/two_group_sizes", [](Builder& builder) {
+                     const Value x = builder.parameter({5, 24}, positive());
+                     builder.result(group_sum(x / group_sum(x, 3) * x, 8) * builder.parameter({5, 2}));
+                   }});
+  table.push_back({"pointwise/many_terms", [](Builder& builder) {
+                     const Value x = builder.state({3, 8});
+                     Values terms;
+                     for (int i = 0; i < 18; ++i) terms.push_back(builder.input({3, 8}) * (0.1F * i) + x + 0.01F * i);
+                     Value sum = x;
+                     for (int i = 0; i < 54; ++i) sum = sum * 0.5F + terms[i % 18];
+                     accumulate(x, sum);
+                     for (const Value term : terms) builder.result(term + x);
+                   }});
+  table.push_back({"move_columns/many_parts", [](Builder& builder) {
+                     Values parts = split_heads(builder.parameter({5, 80}), std::vector<int64_t>(10, 4));
+                     std::ranges::reverse(parts);
+                     builder.result(repeat_heads(join_heads(parts, 2), 8, 2));
+                   }});
 }
 
 struct HeadedRows {
@@ -142,6 +195,8 @@ void step_parts(Builder& builder, int64_t size, const std::vector<std::pair<int6
 
 void add_element_cases(Table& table) {
   add_opcodes(table);
+  add_extremes(table);
+  add_large_formulas(table);
   add_broadcasts(table);
   add_head_formulas(table);
   for (const int64_t size : kSizes) add_formulas(table, size);

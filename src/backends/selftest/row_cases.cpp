@@ -12,7 +12,8 @@ namespace treadle::cases {
 namespace {
 
 void add_norms(Table& table) {
-  for (const Shape& shape : {Shape{5, 1}, Shape{1, 7}, Shape{13, 64}, Shape{300, 33}, Shape{3, 1025}}) {
+  for (const Shape& shape :
+       {Shape{5, 1}, Shape{1, 7}, Shape{13, 64}, Shape{300, 33}, Shape{3, 1025}, Shape{19, 4104}}) {
     table.push_back({fmt::format("rms_norm/{}", fmt::join(shape, "x")), [shape](Builder& builder) {
                        const Value x = builder.parameter(shape);
                        builder.result(rms_norm(x, builder.parameter({shape[1]}), 0.1));

@@ -12,6 +12,7 @@ Table matching(std::string_view filter) {
   add_expert_cases(table);
   add_quantized_cases(table);
   add_vocabulary_cases(table);
+  add_sample_cases(table);
   add_transformer_cases(table);
   std::erase_if(table, [&](const Case& test) { return test.name.find(filter) == std::string::npos; });
   require(!table.empty(), "no case has \"{}\" in its name; try an operation, such as matmul", filter);

@@ -31,6 +31,7 @@ void add_recurrent_cases(Table& table);
 void add_expert_cases(Table& table);
 void add_quantized_cases(Table& table);
 void add_vocabulary_cases(Table& table);
+void add_sample_cases(Table& table);
 void add_row_cases(Table& table);
 void add_element_cases(Table& table);
 void add_transformer_cases(Table& table);

@@ -30,6 +30,7 @@ void add_steps(Plan& plan, const Node& node, const RopeTurns& op);
 void add_steps(Plan& plan, const Node& node, const Route& op);
 void add_steps(Plan& plan, const Node& node, const RouteGradient& op);
 void add_steps(Plan& plan, const Node& node, const RouterLogits& op);
+void add_steps(Plan& plan, const Node& node, const Sample& op);
 void add_steps(Plan& plan, const Node& node, const Scan& op);
 void add_steps(Plan& plan, const Node& node, const ScanGradient& op);
 void add_steps(Plan& plan, const Node& node, const ShortConvolution& op);
