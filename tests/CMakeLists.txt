@@ -23,4 +23,12 @@ treadle_test(models treadle_generate treadle_backends)
 treadle_test(report treadle_report)
 treadle_test(train treadle_train treadle_backends)
 
+treadle_test(gpu treadle_backends)
+target_sources(gpu_test PRIVATE engine/random_graphs.cpp)
+if(NOT TARGET treadle_vulkan)
+  file(GLOB vulkan_tests gpu/vulkan_*.cpp)
+  set_source_files_properties(${vulkan_tests} PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+
 add_subdirectory(cuda_harness)
+add_subdirectory(vulkan_layer)

@@ -4,8 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 @dataclass(frozen=True)
 class Treadle:
     path: Path
+    environment: Mapping[str, str] = field(default_factory=dict)  # Added to this process's.
 
     def command(self, *arguments: object) -> list[str]:
         return [str(self.path), *map(str, arguments)]
@@ -28,6 +29,7 @@ class Treadle:
     def attempt(self, *arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
         """Runs it, whatever comes of that. `options` go to subprocess.run."""
         defaults: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300}
+        defaults["env"] = {**os.environ, **self.environment}
         return subprocess.run(self.command(*arguments), encoding="utf-8", **(defaults | options))
 
     def run(self, *arguments: object) -> str:

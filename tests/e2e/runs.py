@@ -1,6 +1,7 @@
 """Small training runs, and what they leave."""
 
 import json
+import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -28,10 +29,16 @@ def contents(folder: Path) -> dict[Path, bytes]:
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def start(treadle: Treadle, *arguments: object, until: Callable[[], bool]) -> subprocess.Popen[str]:
+def start(
+    treadle: Treadle, *arguments: object, until: Callable[[], bool], stderr: int = subprocess.DEVNULL
+) -> subprocess.Popen[str]:
     """Returns the process, still running, once `until` holds."""
     process = subprocess.Popen(
-        treadle.command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        treadle.command(*arguments),
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        text=True,
+        env={**os.environ, **treadle.environment},
     )
     deadline = time.monotonic() + 120
     while not until():

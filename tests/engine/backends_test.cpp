@@ -1,4 +1,4 @@
-// The table on every device, precision and instruction set that this machine runs.
+// The table on the CPU, at every precision and instruction set that this machine runs.
 #include <algorithm>
 #include <bit>
 #include <cctype>
@@ -12,7 +12,10 @@
 namespace treadle::test {
 namespace {
 
+<<<<<<< HEAD
 // The reference is what they are judged by. GPUs have tests of their own.
+=======
+>>>>>>> dd30c4a (wip tests)
 std::vector<DeviceOptions> devices_to_check() {
   std::vector<DeviceOptions> devices;
   for (const std::string& instruction_set : cpu_instruction_sets()) {
