@@ -49,6 +49,13 @@ KDA60M = llama(512, 1536, 8, 4) | {
     },
 }
 WORKLOADS = {"stories15m": llama(288, 768, 6, 6), "stories110m": llama(768, 2048, 12, 12), "kda60m": KDA60M}
+# Only when they are named: the shapes of Qwen2.5-0.5B, Llama 3.2 1B and Llama 2 7B, and one to try the scripts with.
+OTHER_WORKLOADS = {
+    "llama500m": llama(896, 4864, 24, 14) | {"vocab_size": 151936, "num_key_value_heads": 2},
+    "llama1b": llama(2048, 8192, 16, 32) | {"vocab_size": 128256, "num_key_value_heads": 8},
+    "llama7b": llama(4096, 11008, 32, 32) | {"tie_word_embeddings": False},
+    "tiny": llama(64, 128, 2, 2) | {"vocab_size": 256},
+}
 TORCH_MODES = ["f32", "f32-compiled", "bf16", "bf16-compiled"]
 # PyTorch frees large tensors all the time. These make glibc keep that memory, in huge pages, which speeds it up a lot.
 TORCH_ENVIRONMENT = {
@@ -62,6 +69,16 @@ TORCH_ENVIRONMENT = {
 class Timing:
     tokens_per_second: float
     peak_rss_mb: int
+
+
+def config_of(workload: str, scratch: Path) -> Path:
+    """The config.json of a workload's name, written in `scratch`. Anything else is a path already."""
+    known = WORKLOADS | OTHER_WORKLOADS
+    if workload not in known:
+        return Path(workload)
+    path = scratch / "config.json"
+    path.write_text(json.dumps(known[workload]))
+    return path
 
 
 def measure(command: list[object], environment: dict[str, str], timeout: float | None) -> Timing | None:
@@ -98,9 +115,10 @@ def measure_in_turn(
     }
 
 
-def compare(name: str, config: Path, arguments: argparse.Namespace) -> None:
+def compare(name: str, config: Path, arguments: argparse.Namespace) -> bool:
+    """Prints a workload's rows, and tells whether Treadle finished it."""
     shape = ["--batch-size", arguments.batch_size, "--seq-len", arguments.seq_len, "--steps", arguments.steps]
-    shape += ["--threads", arguments.threads]
+    shape += ["--threads", arguments.threads, "--device", arguments.device]
     script = Path(__file__).with_name("torch_training.py")
     peers = {f"PyTorch {mode}": [arguments.python, script, config, mode, *shape] for mode in arguments.modes}
     ours = {}
@@ -127,6 +145,7 @@ def compare(name: str, config: Path, arguments: argparse.Namespace) -> None:
         print(
             f"| {name} | {program} | {timing.tokens_per_second:,.0f} | {ratio} | {timing.peak_rss_mb:,} |", flush=True
         )
+    return all(timings[program] for program in ours)
 
 
 def main() -> None:
@@ -134,7 +153,8 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help="names, or paths of config.json files")
     parser.add_argument("--treadle", type=Path, required=True)
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has the PyTorch to time")
-    parser.add_argument("--modes", nargs="+", choices=TORCH_MODES, default=TORCH_MODES)
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N, for both programs")
+    parser.add_argument("--modes", nargs="*", choices=TORCH_MODES, default=TORCH_MODES)
     parser.add_argument("--precisions", nargs="+", default=["default", "f32"])
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--seq-len", type=int, default=256)
@@ -144,14 +164,12 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=400, help="seconds for one mode of PyTorch")
     arguments = parser.parse_args()
 
-    print("| Model | Program | Tokens a second | Ratio to the fastest PyTorch | Peak MiB |")
+    memory = "Peak MiB" if arguments.device == "cpu" else "Peak MiB on the host"
+    print(f"| Model | Program | Tokens a second | Ratio to the fastest PyTorch | {memory} |")
     print("| --- | --- | --: | --: | --: |")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.workloads:
-            config = Path(scratch, "config.json") if name in WORKLOADS else Path(name)
-            if name in WORKLOADS:
-                config.write_text(json.dumps(WORKLOADS[name]))
-            compare(name, config, arguments)
+        finished = [compare(name, config_of(name, Path(scratch)), arguments) for name in arguments.workloads]
+    sys.exit(0 if all(finished) else 1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What `treadle bench --train` measures, in PyTorch: the median of whole steps on random tokens."""
 
 import argparse
+import importlib.util
 import json
 import resource
 import statistics
@@ -8,7 +9,19 @@ import time
 from pathlib import Path
 
 import torch
-import transformers
+from torch_llama import Llama
+
+
+class TransformersModel(torch.nn.Module):
+    def __init__(self, config: Path) -> None:
+        import transformers
+
+        super().__init__()
+        settings = transformers.AutoConfig.from_pretrained(config, use_cache=False)
+        self.model = transformers.AutoModelForCausalLM.from_config(settings)
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.model(input_ids=ids, labels=ids).loss
 
 
 def main() -> None:
@@ -17,23 +30,28 @@ def main() -> None:
     parser.add_argument("mode", help='f32 or bf16, with "-compiled" for torch.compile')
     for flag in ("--batch-size", "--seq-len", "--steps", "--threads"):
         parser.add_argument(flag, type=int, required=True)
+    parser.add_argument("--device", type=torch.device, default="cpu")
     arguments = parser.parse_args()
 
     torch.set_num_threads(arguments.threads)
-    config = transformers.AutoConfig.from_pretrained(arguments.config, use_cache=False)
-    model = transformers.AutoModelForCausalLM.from_config(config).train()
+    config = json.loads(arguments.config.read_text())
+    device = arguments.device
+    with device:
+        model = TransformersModel(arguments.config) if importlib.util.find_spec("transformers") else Llama(config)
+    model.train()
     forward = torch.compile(model) if arguments.mode.endswith("-compiled") else model
     adamw = torch.optim.AdamW(model.parameters(), lr=3e-4, fused=True)
 
     def timed_step() -> float:
         began = time.perf_counter()
-        ids = torch.randint(config.vocab_size, (arguments.batch_size, arguments.seq_len))
-        with torch.autocast("cpu", torch.bfloat16, enabled=arguments.mode.startswith("bf16")):
-            loss = forward(input_ids=ids, labels=ids).loss
+        ids = torch.randint(config["vocab_size"], (arguments.batch_size, arguments.seq_len), device=device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=arguments.mode.startswith("bf16")):
+            loss = forward(ids)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         adamw.step()
         adamw.zero_grad()
+        loss.item()  # Waits for a GPU.
         return time.perf_counter() - began
 
     for _ in range(2):  # The first compiles, and the second is the first with the optimizer's memory in place.

@@ -57,5 +57,5 @@ configure() {
     -DCMAKE_CXX_COMPILER="$deps/bin/g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$deps/bin/ccache;base_dir=$root;compiler_check=content" \
     -DCMAKE_PREFIX_PATH="$deps" \
-    -DTREADLE_BUILD_TESTS=OFF "$@" >/dev/null
+    -DTREADLE_BUILD_TESTS=OFF -DTREADLE_CUDA=ON "$@" >/dev/null
 }

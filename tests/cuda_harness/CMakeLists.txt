@@ -22,3 +22,17 @@ set_source_files_properties(${wrappers} PROPERTIES LANGUAGE CXX)
 target_link_libraries(cuda_harness PRIVATE cuda_emulator)
 set_target_properties(cuda_harness PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda_harness)
+
+# The harness's own tests, with kernels that are faulty on purpose.
+file(GLOB test_kernels CONFIGURE_DEPENDS tests/*.kernel)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${test_kernels})
+execute_process(COMMAND ${TREADLE_PYTHON} ${PROJECT_SOURCE_DIR}/src/backends/gpu/describe_kernels.py cpp
+                        ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tests
+                OUTPUT_VARIABLE test_wrappers COMMAND_ERROR_IS_FATAL ANY)
+list(TRANSFORM test_wrappers REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/\\0.cu")
+set_source_files_properties(${test_wrappers} PROPERTIES LANGUAGE CXX)
+add_executable(cuda_harness_test tests/harness_test.cpp ${test_wrappers})
+target_include_directories(cuda_harness_test PRIVATE tests)
+target_compile_options(cuda_harness_test PRIVATE -O1)
+target_link_libraries(cuda_harness_test PRIVATE cuda_emulator GTest::gmock_main)
+add_test(NAME cuda_harness COMMAND cuda_harness_test)

@@ -5,8 +5,16 @@
 namespace treadle::cuda {
 namespace {
 
+SharedLibrary open_library() {
+  try {
+    return {"cuda", 1, "CUDA"};
+  } catch (const Error& error) {
+    fail("NVIDIA's driver is not installed ({})", error.what());
+  }
+}
+
 Api start_driver() {
-  const SharedLibrary library("cuda", 1, "CUDA runs through NVIDIA's driver, and");
+  const SharedLibrary library = open_library();
   // An old driver lacks some functions, so its version comes first. Any of the toolkit's major version runs its code.
   int version = 0;
   require(TREADLE_FUNCTION_OF(library, cuDriverGetVersion)(&version) == CUDA_SUCCESS,

@@ -108,7 +108,7 @@ def cpp_wrapper(kernel: Kernel) -> list[str]:
     """The kernel becomes the body of a struct. Each variant's entry point is its name followed by its options."""
     parameters = ", ".join(["int kWords", *(f"int {name}" for name in kernel.options)])
     lines = ['#include "dialect.h"', "namespace treadle::dialect {", "namespace {", f"template <{parameters}>"]
-    lines.append(f"struct {kernel.name}_body : Thread {{")
+    lines.append(f"struct {kernel.name}_body : Thread {{  // NOLINT(readability-identifier-naming)")
     lines += [f"static constexpr int slot_{slot.name} = {word};" for slot, word in kernel.words()]
     lines.append(f'#include "{kernel.name}.kernel"')
     end = "0"

@@ -66,7 +66,9 @@ FN Pointer<T> row_of(Pointer<T> from, int row, int stride) {
 }
 
 struct Thread {
-  static constexpr int kResidentGroups = 0;  // A kernel may hide this with its own. Zero leaves it to the compiler.
+  // How many groups must fit on a core, which limits a thread's registers. With 0 the compiler chooses, and may spill a
+  // few to fit one more; a kernel prevents that by defining this constant itself.
+  static constexpr int kResidentGroups = 0;
 
   FN uint64_t address_argument(int word) const {
     return argument_words[word] | uint64_t{argument_words[word + 1]} << 32;
