@@ -23,6 +23,8 @@ treadle_test(models treadle_generate treadle_backends)
 treadle_test(report treadle_report)
 treadle_test(train treadle_train treadle_backends)
 
+treadle_test(split treadle_train treadle_backends)
+target_sources(split_test PRIVATE models/tiny_configs.cpp)
 treadle_test(gpu treadle_backends)
 target_sources(gpu_test PRIVATE engine/random_graphs.cpp)
 if(NOT TARGET treadle_vulkan)

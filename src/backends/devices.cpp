@@ -15,11 +15,9 @@ namespace {
 // The API's name alone means its best device.
 std::unique_ptr<gpu::Driver> open_named_driver(const GpuApi& api, const std::string& name) {
   try {
-    const std::vector<gpu::Adapter> ranked = api.adapters_by_merit();
-    require(!ranked.empty(), "its driver finds no GPU");
-    const std::string& id = name == api.name ? ranked.front().id : name;
+    const std::string id = name == api.name ? api.adapters_by_merit().front().id : name;
     std::vector<std::string> ids;
-    for (const gpu::Adapter& adapter : api.list_adapters()) ids.push_back(adapter.id);
+    for (const gpu::Adapter& adapter : api.adapters()) ids.push_back(adapter.id);
     const auto found = std::ranges::find(ids, id);
     require(found != ids.end(), "there is only {}", fmt::format("{}", fmt::join(ids, ", ")));
     return api.open_driver(static_cast<int>(found - ids.begin()));
@@ -40,9 +38,8 @@ std::vector<std::string> built_backends() {
 std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
   const std::string& name = options.device;
   if (name == "cpu") return make_cpu_backend(options);
-  for (const GpuApi& api : gpu_apis()) {
-    if (name.substr(0, name.find(':')) != api.name) continue;
-    return make_gpu_backend(open_named_driver(api, name), options.precision, options.profile);
+  if (const std::optional<GpuApi> api = find_gpu_api(name)) {
+    return make_gpu_backend(open_named_driver(*api, name), options.precision, options.profile);
   }
   require(name == "reference", "there is no device \"{}\" in this build; use auto, {}", name,
           fmt::format("{}", fmt::join(built_backends(), " or ")));

@@ -9,11 +9,17 @@
 
 namespace treadle {
 
+std::vector<gpu::Adapter> GpuApi::adapters() const {
+  std::vector<gpu::Adapter> found = list_adapters();
+  require(!found.empty(), "its driver finds no GPU");
+  return found;
+}
+
 std::vector<gpu::Adapter> GpuApi::adapters_by_merit() const {
-  std::vector<gpu::Adapter> adapters = list_adapters();
-  std::ranges::stable_sort(adapters, std::greater(),
+  std::vector<gpu::Adapter> ranked = adapters();
+  std::ranges::stable_sort(ranked, std::greater(),
                            [](const gpu::Adapter& adapter) { return std::pair(adapter.kind, adapter.memory_bytes); });
-  return adapters;
+  return ranked;
 }
 
 std::vector<GpuApi> gpu_apis() {
@@ -25,6 +31,13 @@ std::vector<GpuApi> gpu_apis() {
       {"vulkan", Precision::kF16, vulkan::list_adapters, vulkan::open_driver},
 #endif
   };
+}
+
+std::optional<GpuApi> find_gpu_api(std::string_view device) {
+  for (const GpuApi& api : gpu_apis()) {
+    if (api.name == device.substr(0, device.find(':'))) return api;
+  }
+  return std::nullopt;
 }
 
 }  // namespace treadle

@@ -26,7 +26,9 @@ class BenchCommand final : public Command {
     if (model_.path) model = model_.load();
     if (config_) model.architecture = read_architecture(*config_);
 
-    Backend& backend = invocation.backend();
+    Backend& backend = !model.architecture ? invocation.backend()
+                       : train_            ? training_.place(invocation, model)
+                                           : inference_.place(invocation, model);
     const bool quantized = !train_ && std::ranges::any_of(model.weights, [](const auto& entry) {
       return is_quantized(entry.second.type.dtype);
     });
@@ -44,7 +46,7 @@ class BenchCommand final : public Command {
       if (train_) {
         training_.run(invocation, model, limits, results);
       } else {
-        inference_.run(invocation, std::move(model), limits, results);
+        inference_.run(invocation, model, limits, results);
       }
     }
     results.print(invocation.json);

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "cli/rehearsals.h"
+#include "core/machine.h"
 #include "core/random.h"
 #include "core/stopwatch.h"
-#include "generate/session.h"
+#include "core/units.h"
 
 namespace treadle {
 
@@ -19,19 +21,31 @@ void InferenceBench::declare(Flags& flags) {
   flags.integer("--repetitions", repetitions_, {1, 1000}, "Timed runs, of which the median counts. Default: 3");
 }
 
-void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits& limits, Results& results) const {
+SessionOptions InferenceBench::session_options(const Invocation& invocation) const {
+  return {.context_length = invocation.context_length.value_or(prompt_tokens_ + generated_tokens_),
+          .slots = sequences_};
+}
+
+Backend& InferenceBench::place(Invocation& invocation, Model& model) const {
+  require(prompt_tokens_ + generated_tokens_ > 0, "--prompt-tokens and --gen-tokens cannot both be 0");
+  if (model.weights.empty()) {
+    const Backend& backend = invocation.backend();
+    const TensorType all = f32({model.architecture->parameter_count()});
+    const int64_t bytes = all.bytes() + (backend.uses_host_memory() ? backend.packed_bytes(all) : 0);
+    require(bytes <= available_memory(), "random weights need {} of memory, but {} is free; use a smaller model",
+            format_bytes(bytes), format_bytes(available_memory()));
+    model.weights = random_weights(*model.architecture, invocation.seed.value_or(0));
+  }
+  return invocation.place(*model.architecture, {session_rehearsal(model, session_options(invocation))});
+}
+
+void InferenceBench::run(Invocation& invocation, const Model& model, const DeviceLimits& limits,
+                         Results& results) const {
   const int64_t length = prompt_tokens_ + generated_tokens_;
-  require(length > 0, "--prompt-tokens and --gen-tokens cannot both be 0");
   const Architecture& architecture = *model.architecture;
   Backend& backend = invocation.backend();
   const uint64_t seed = invocation.seed.value_or(0);
-  if (model.weights.empty()) {
-    const TensorType all = f32({architecture.parameter_count()});
-    require_memory(backend, all.bytes() + backend.packed_bytes(all), "the model");
-    model.weights = random_weights(architecture, seed);
-  }
-  Session session(backend, architecture, bind_weights(model.weights),
-                  {.context_length = invocation.context_length.value_or(length), .slots = sequences_});
+  Session session(backend, architecture, bind_weights(model.weights), session_options(invocation));
   std::vector<Token> tokens(length);
   for (int64_t i = 0; i < length; ++i) tokens[i] = Random(seed).below(architecture.vocab_size(), i);
   Sampler greedy({.temperature = 0});
@@ -71,9 +85,9 @@ void InferenceBench::run(Invocation& invocation, Model model, const DeviceLimits
     const Outline outline(architecture);
     const double weights_read =
         architecture.parameter_count() - outline.looked_up_weights - outline.idle_weights(sequences_);
-    const double step_bytes = weights_read / architecture.parameter_count() * packed_bytes(backend, model.weights) +
-                              cached_tokens * outline.cache_bytes_per_token(backend) +
-                              sequences_ * outline.state_bytes(backend);
+    const double step_bytes =
+        weights_read / architecture.parameter_count() * packed_bytes(backend, outline, model.weights) +
+        cached_tokens * outline.cache_bytes_per_token(backend) + sequences_ * outline.state_bytes(backend);
     results.add("decode_tokens_per_second", sequences_ / step_seconds);
     add_share(results, "decode_share", step_bytes / step_seconds, limits.bytes_per_second, "memory bandwidth");
   }

@@ -3,6 +3,7 @@
 
 #include "cli/bench_results.h"
 #include "cli/command.h"
+#include "generate/session.h"
 #include "models/model.h"
 
 namespace treadle {
@@ -10,10 +11,13 @@ namespace treadle {
 class InferenceBench {
  public:
   void declare(Flags& flags);
-  // A model with no weights gets random ones.
-  void run(Invocation& invocation, Model model, const DeviceLimits& limits, Results& results) const;
+  // Comes before run(). It gives random weights to a model that has none.
+  Backend& place(Invocation& invocation, Model& model) const;
+  void run(Invocation& invocation, const Model& model, const DeviceLimits& limits, Results& results) const;
 
  private:
+  SessionOptions session_options(const Invocation& invocation) const;
+
   int64_t prompt_tokens_ = 512;
   int64_t generated_tokens_ = 64;
   int32_t sequences_ = 1;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/rehearsals.h"
 #include "core/machine.h"
 #include "core/stopwatch.h"
 #include "models/outline.h"
@@ -18,14 +19,22 @@ void TrainingBench::declare(Flags& flags) {
              [](const std::string& name) { require(name == "full", "there is no --method \"{}\"; use full", name); }});
 }
 
+TrainerOptions TrainingBench::trainer_options() const {
+  return {batch_size_ * seq_len_, {optimizer_.value_or(OptimizerKind::kAdamW)}, recompute_};
+}
+
+Backend& TrainingBench::place(Invocation& invocation, const Model& model) const {
+  Outline(*model.architecture).require_positions(seq_len_);
+  return invocation.place(*model.architecture, {training_rehearsal(*model.architecture, trainer_options())});
+}
+
 void TrainingBench::run(Invocation& invocation, const Model& model, const DeviceLimits& limits,
                         Results& results) const {
   constexpr double kLearningRate = 3e-4;
   const Architecture& architecture = *model.architecture;
-  Outline(architecture).require_positions(seq_len_);
-  const int64_t tokens = batch_size_ * seq_len_;
-  const OptimizerKind optimizer = optimizer_.value_or(OptimizerKind::kAdamW);
-  Trainer trainer(invocation.backend(), architecture, {tokens, {optimizer}, recompute_});
+  const TrainerOptions options = trainer_options();
+  const int64_t tokens = options.pass_tokens;
+  Trainer trainer(invocation.backend(), architecture, options);
   const Random random(invocation.seed.value_or(0));
   trainer.parameters().start_from(model.weights, random);
 
@@ -46,7 +55,7 @@ void TrainingBench::run(Invocation& invocation, const Model& model, const Device
     if (step > 0) seconds.push_back(stopwatch.seconds());
   }
   show_progress("");
-  results.add("optimizer", std::string(format_as(optimizer)))
+  results.add("optimizer", std::string(format_as(options.optimizer.kind)))
       .add("tokens_per_second", static_cast<double>(tokens) / median(seconds))
       .add("peak_rss_mb", peak_resident_memory() >> 20);
   add_share(results, "training_share", operations / median(seconds), limits.operations_per_second, "arithmetic");

@@ -3,13 +3,15 @@
 
 #include <memory>
 
-#include "backends/devices.h"
+#include "backends/device_set.h"
 #include "cli/flags.h"
 #include "core/input_file.h"
 
 namespace treadle {
 
-// One run of the program: the flags that all commands share, and the device.
+class Architecture;
+
+// One run of the program: the flags that all commands share, and the devices.
 class Invocation {
  public:
   // Declares the shared flags.
@@ -17,8 +19,12 @@ class Invocation {
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
 
-  // Opened by the first call.
-  Backend& backend();
+  // The first call of any of these three opens the devices.
+  DeviceSet& devices();
+  Backend& backend() { return devices().backend(); }
+  // The backend for a model, with its layers shared out so that the rehearsed work fits.
+  Backend& place(const Architecture& architecture, std::vector<Rehearsal> rehearsals);
+
   int threads() const;
   // Throws if `path` exists, unless it is an empty folder or --force was given.
   void require_writable(const Path& path) const;
@@ -26,7 +32,7 @@ class Invocation {
   void print_profile() const;
 
   Flags flags;
-  DeviceOptions device;
+  DeviceRequest device;
   std::optional<uint64_t> seed;
   std::optional<int64_t> context_length;
   bool json = false;
@@ -34,7 +40,7 @@ class Invocation {
   int exit_status = 0;
 
  private:
-  std::unique_ptr<Backend> backend_;
+  std::optional<DeviceSet> devices_;
 };
 
 class Command {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cli/output.h"
+#include "cli/rehearsals.h"
 #include "cli/shared_flags.h"
 #include "generate/divergence.h"
 #include "train/evaluation.h"
@@ -17,6 +18,15 @@ constexpr int64_t kComparedRows = 128;    // Of logits at a time.
 EvaluationOptions windows_for(int64_t window, const char* activity) {
   const auto progress = [=](double share) { show_progress(fmt::format("{} {:.0f}%", activity, 100 * share)); };
   return {.window = window, .pass_tokens = kDefaultWindow, .progress = progress};
+}
+
+// The largest batch of windows.
+void rehearse_scoring(Backend& backend, const Model& model, int64_t window, int64_t corpus_tokens) {
+  if (window == 0) return;
+  const int64_t windows = std::max<int64_t>(1, std::min(kDefaultWindow, corpus_tokens) / window);
+  const std::vector<Token> tokens(windows * window);
+  Scorer(backend, *model.architecture, bind_weights(model.weights))
+      .losses({tokens, tokens, std::vector(windows, static_cast<int32_t>(window))});
 }
 
 // A model whose tokenizer does not load is taken to share the other's.
@@ -47,12 +57,20 @@ class EvalCommand final : public Command {
       outline.require_positions(invocation.context_length.value_or(0));
       wanted = std::min(wanted, outline.learned_positions.value_or(wanted));
     }
-    Backend& backend = invocation.backend();
+    invocation.devices();  // A missing one fails before the data is read.
     const Sources sources = find_sources(data_);
     for (const SkippedFile& file : sources.skipped)
       remark(fmt::format("skipped: {} {}", file.path.string(), file.reason));
     const Corpus corpus(sources, tokenizer, std::filesystem::temp_directory_path(), {invocation.threads()});
     const int64_t window = std::min(corpus.size(), choose_context(invocation, *model.architecture, wanted));
+
+    const SessionOptions options{.context_length = window, .chunk_rows = kComparedRows};
+    std::vector<Rehearsal> rehearsals = {[&](Backend& backend) {
+      rehearse_scoring(backend, model, window, corpus.size());
+      if (original) session_rehearsal(model, options)(backend);
+    }};
+    if (original) rehearsals.push_back(session_rehearsal(*original, options));
+    Backend& backend = invocation.place(*model.architecture, std::move(rehearsals));
 
     Scorer scorer(backend, *model.architecture, bind_weights(model.weights));
     const Evaluation found = evaluate(scorer, corpus, tokenizer, windows_for(window, "scoring"));
@@ -67,7 +85,6 @@ class EvalCommand final : public Command {
         .add("bits_per_byte", found.bits_per_byte());
 
     if (original) {
-      const SessionOptions options{.context_length = window, .chunk_rows = kComparedRows};
       Session ours(backend, *model.architecture, bind_weights(model.weights), options);
       Session theirs(backend, *original->architecture, bind_weights(original->weights), options);
       Divergence divergence;

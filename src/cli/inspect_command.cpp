@@ -31,13 +31,14 @@ class InspectCommand final : public Command {
       tensors.push_back(Results().add("name", stored.name).add("type", format_as(type)));
       file_bytes += type.bytes();
     }
-    const Backend& backend = invocation.backend();
+    const Backend& backend = invocation.place(architecture, {});
     const int64_t context = choose_context(invocation, architecture, architecture.context_length());
     const Outline outline(architecture);
     const int64_t per_token = outline.cache_bytes_per_token(backend);
     const int64_t state_bytes = outline.state_bytes(backend);
     const int64_t parameters = architecture.parameter_count();
-    const double memory = static_cast<double>(context) * per_token + state_bytes + packed_bytes(backend, model.weights);
+    const double memory =
+        static_cast<double>(context) * per_token + state_bytes + packed_bytes(backend, outline, model.weights);
 
     Results results;
     results.add("architecture", architecture.summary())

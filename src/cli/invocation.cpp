@@ -4,21 +4,25 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "core/environment.h"
 #include "core/machine.h"
 #include "core/units.h"
+#include "models/outline.h"
 
 namespace treadle {
 
 Invocation::Invocation() {
   constexpr int64_t kMostThreads = 1024;
-  flags.text("--device", "NAME", device.device, "auto, or an id from `treadle devices`");
+  device.device = text_variable({"TREADLE_DEVICE"}, "auto");
+  device.remark = remark;
+  flags.text("--device", "NAME", device.device,
+             "auto, or an id from `treadle devices`. A list, such as cuda:0,cuda:1, splits the layers");
   flags.integer("-t,--threads", device.threads, {1, kMostThreads}, "Default: every core that the process may use");
-  flags.choice("--precision", device.precision, "f32, bf16 or int16, for matrix products. Default: the device's");
+  flags.choice("--precision", device.precision,
+               "For matrix products: f32, bf16 (cpu, cuda), int16 (cpu) or f16 (vulkan). Default: the device's");
   flags.text("--isa", "NAME", device.instruction_set, "The CPU's instruction set. Default: its best");
-  flags.add({"--gpu-layers", "N", "Also -ngl. Only 0, as this build has no GPU device", Flag::Values::kOne,
-             [](const std::string& count) {
-               require(count == "0", "--gpu-layers must be 0: this build has no GPU device");
-             }});
+  flags.integer("--gpu-layers", device.gpu_layers, kNotNegative,
+                "Also -ngl. How many of the last layers run on the GPU. Default: as many as fit");
   flags.integer("-c,--ctx-size", context_length, kPositive, "The most tokens that a sequence may have");
   flags.integer("--seed", seed, {0, std::numeric_limits<int64_t>::max()}, "For everything that is random");
   flags.toggle("--profile", device.profile, "Print each kernel's time to standard error");
@@ -26,10 +30,11 @@ Invocation::Invocation() {
   flags.toggle("--force", force, "Overwrite existing output");
 }
 
-Backend& Invocation::backend() {
-  if (device.device == "auto") device.device = "cpu";
-  if (!backend_) backend_ = open_device(device);
-  return *backend_;
+DeviceSet& Invocation::devices() { return devices_ ? *devices_ : devices_.emplace(device); }
+
+Backend& Invocation::place(const Architecture& architecture, std::vector<Rehearsal> rehearsals) {
+  const Outline outline(architecture);
+  return devices().place({std::max(outline.layers, 1), outline.tied_head, std::move(rehearsals)});
 }
 
 int Invocation::threads() const { return device.threads > 0 ? device.threads : usable_cores(); }
@@ -43,9 +48,10 @@ void Invocation::require_writable(const Path& path) const {
 }
 
 void Invocation::print_profile() const {
-  if (!device.profile || !backend_) return;
-  std::vector<KernelProfile> kernels = backend_->profile();
-  if (kernels.empty()) return remark(fmt::format("{} has no kernels to profile", backend_->id()));
+  if (!device.profile || !devices_) return;
+  const Backend& backend = devices_->backend();
+  std::vector<KernelProfile> kernels = backend.profile();
+  if (kernels.empty()) return remark(fmt::format("{} has no kernels to profile", backend.id()));
   std::ranges::sort(kernels, std::greater(), &KernelProfile::seconds);
   double total = 0;
   size_t width = 0;

@@ -8,6 +8,7 @@
 
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/rehearsals.h"
 #include "cli/shared_flags.h"
 #include "generate/state_file.h"
 
@@ -65,7 +66,8 @@ class RunCommand final : public Command {
         context == outline.learned_positions ? "the model has learned no more positions" : "raise it with -c";
     require(length <= context, "{} {} tokens, but the context holds {}; {}",
             load_state_ ? "the state and the prompt have" : "the prompt has", length, context, mend);
-    Session session(invocation.backend(), *model.architecture, bind_weights(model.weights), {context});
+    Backend& backend = invocation.place(*model.architecture, {session_rehearsal(model, {context})});
+    Session session(backend, *model.architecture, bind_weights(model.weights), {context});
     if (load_state_) session.restore(0, std::exchange(snapshot, {}));
     if (save_state_) {
       catch_interrupts();

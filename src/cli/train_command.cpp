@@ -5,6 +5,7 @@
 
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/rehearsals.h"
 #include "cli/shared_flags.h"
 #include "cli/training_flags.h"
 #include "core/units.h"
@@ -33,6 +34,14 @@ void make_absolute(Settings& settings) {
   for (auto* paths : {&settings.data.paths, &settings.valid}) {
     for (Path& path : *paths) path = absolute(path);
   }
+}
+
+// Also notes the precision in the recipe, for resuming.
+Backend& place_training(Invocation& invocation, Recipe& recipe) {
+  const Architecture& architecture = *recipe.architecture;
+  Backend& backend = invocation.place(architecture, {training_rehearsal(architecture, recipe.settings.trainer())});
+  recipe.settings.precision = backend.precision();
+  return backend;
 }
 
 class TrainCommand final : public Command {
@@ -80,7 +89,7 @@ class TrainCommand final : public Command {
       settings.optimizer.weight_decay = 0;
     }
     settings.seed = invocation.seed.value_or(0);
-    settings.precision = invocation.backend().precision();
+    request.on_gpu = !invocation.backend().uses_host_memory();
     if (settings.seq_len == 0) settings.seq_len = invocation.context_length.value_or(0);
     if (family_) request.family = *family_;
     if (size_) request.parameters = parse_count(*size_, "--size");
@@ -109,8 +118,8 @@ class TrainCommand final : public Command {
               "{0} holds a run; go on with --resume {0}, or add --force to overwrite it", output_->string());
       invocation.require_writable(*output_);
     }
-    Backend& backend = invocation.backend();
-    const double peak = backend.measure_operations_per_second();
+    Backend& unplaced = invocation.backend();
+    const double peak = unplaced.measure_operations_per_second();
     const DataSources sources = find_data(request.settings, workshop);
     choose_length_and_tokenizer(request, sources.training, peak, workshop);
     if (dry_run_) return count(invocation, request, sources.training, peak, workshop);
@@ -121,7 +130,9 @@ class TrainCommand final : public Command {
     const TrainingData data = split_data(corpus, sources, recipe, workshop);
     recipe.settings.fingerprint = data.fingerprint();
     make_absolute(recipe.settings);
-    TrainingRun run(backend, recipe, data, folder, workshop.display, peak);
+    Backend& backend = place_training(invocation, recipe);
+    TrainingRun run(backend, recipe, data, folder, workshop.display,
+                    &backend == &unplaced ? peak : backend.measure_operations_per_second());
     workshop.check_interrupt();
     run.start(model.weights);
     finish(invocation, run, recipe, folder);
@@ -141,10 +152,8 @@ class TrainCommand final : public Command {
     training_.amend(settings, invocation.flags);
     make_absolute(settings);
     settings.data.run_folder = folder.path();
-    if (!invocation.device.precision && invocation.device.device != "reference")
-      invocation.device.precision = settings.precision;
-    Backend& backend = invocation.backend();
-    settings.precision = backend.precision();
+    invocation.device.preferred_precision = settings.precision;
+    Backend& backend = place_training(invocation, recipe);
 
     const DataSources sources = find_data(settings, workshop);
     const Corpus corpus(sources.training, *recipe.tokenizer, folder.path(), workshop.tokenizing(sources.training));
@@ -165,8 +174,8 @@ class TrainCommand final : public Command {
   static void count(Invocation& invocation, const Request& request, const Sources& sources, double peak,
                     const Workshop& workshop) {
     const DataCounts counts = count_tokens(sources, *request.tokenizer, workshop.tokenizing(sources));
-    const Recipe recipe = choose_recipe(request, counts.target_tokens, peak, workshop.display);
-    const Trainer trainer(invocation.backend(), *recipe.architecture, recipe.settings.trainer());
+    Recipe recipe = choose_recipe(request, counts.target_tokens, peak, workshop.display);
+    const Trainer trainer(place_training(invocation, recipe), *recipe.architecture, recipe.settings.trainer());
     workshop.display.finish();
     Results results;
     results.add("examples", counts.examples)

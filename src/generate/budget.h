@@ -2,26 +2,29 @@
 #pragma once
 
 #include "formats/named_tensors.h"
-#include "graph/backend.h"
+#include "models/outline.h"
 
 namespace treadle {
 
 // The size of the program that runs `count` tokens or rows. The padding is under an eighth.
 int64_t bucket_for(int64_t count);
 
-// What the weights take once the device has packed them.
-int64_t packed_bytes(const Backend& backend, const NamedTensors& weights);
+using DeviceBytes = std::map<const Backend*, int64_t>;
 
-// Throws unless the device has `bytes` free. `what` is the subject of the message.
-void require_memory(const Backend& backend, int64_t bytes, std::string_view what);
+// What the weights take once their devices have packed them.
+int64_t packed_bytes(const Backend& backend, const Outline& outline, const NamedTensors& weights);
 
-// Compiles graphs that share their constants, and refuses one that would not fit.
+// Throws unless each of the backend's devices has its `bytes` free. `what` is the subject of the message.
+void require_memory(const Backend& backend, const std::function<int64_t(const Backend& device)>& bytes,
+                    std::string_view what);
+
+// Refuses a program that would not fit.
 class BudgetedCompiler {
  public:
   explicit BudgetedCompiler(Backend& backend) : backend_(&backend) {}
 
   // `untouched_bytes` have been allocated but take no memory yet.
-  std::unique_ptr<Program> compile(Graph graph, int64_t untouched_bytes = 0);
+  std::unique_ptr<Program> compile(Graph graph, DeviceBytes untouched_bytes = {});
 
  private:
   Backend* backend_;

@@ -6,7 +6,6 @@
 #include "core/arithmetic.h"
 #include "core/machine.h"
 #include "core/units.h"
-#include "generate/budget.h"
 #include "ops/paged_cache.h"
 #include "ops/pointwise.h"
 
@@ -19,14 +18,19 @@ struct CopiedRows final : HostMemory {
 };
 
 // Refuses what would not fit, before anything is allocated for it.
-PagePool checked_pool(const Backend& backend, int32_t slots, int64_t context_length, int64_t page_bytes,
-                      int64_t state_bytes) {
-  const int64_t pages_per_slot = page_bytes > 0 ? ceil_div(context_length, kPageTokens) : 0;
-  const double bytes = slots * (static_cast<double>(pages_per_slot) * page_bytes + state_bytes);
-  require(
-      context_length <= kLongestSequence && slots * pages_per_slot <= kLongestSequence / kPageTokens && bytes < 0x1p62,
-      "a context of {} tokens in each of {} sequences is too large", context_length, slots);
-  require_memory(backend, static_cast<int64_t>(bytes), page_bytes > 0 ? "the context" : "the recurrent state");
+PagePool checked_pool(const Backend& backend, const Outline& outline, int32_t slots, int64_t context_length) {
+  const bool has_cache = !outline.cache_widths.empty();
+  const int64_t pages_per_slot = has_cache ? ceil_div(context_length, kPageTokens) : 0;
+  const auto bytes = [&](const Backend* device) {
+    return slots * (static_cast<double>(pages_per_slot) * kPageTokens * outline.cache_bytes_per_token(backend, device) +
+                    outline.state_bytes(backend, device));
+  };
+  require(context_length <= kLongestSequence && slots * pages_per_slot <= kLongestSequence / kPageTokens &&
+              bytes(nullptr) < 0x1p62,
+          "a context of {} tokens in each of {} sequences is too large", context_length, slots);
+  require_memory(
+      backend, [&](const Backend& device) { return static_cast<int64_t>(bytes(&device)); },
+      has_cache ? "the context" : "the recurrent state");
   return {slots, pages_per_slot};
 }
 
@@ -54,17 +58,32 @@ void require_same_tensors(const NamedTensors& found, const std::map<std::string,
 
 StateStore::StateStore(Backend& backend, const Outline& outline, int32_t slots, int64_t context_length)
     : backend_(backend),
+      outline_(outline),
       page_bytes_(kPageTokens * outline.cache_bytes_per_token(backend)),
       state_bytes_(outline.state_bytes(backend)),
-      pool_(checked_pool(backend, slots, context_length, page_bytes_, state_bytes_)),
+      pool_(checked_pool(backend, outline, slots, context_length)),
       lengths_(slots),
       untouched_slots_(slots) {
   const int64_t pages = std::ssize(pool_.table());
   if (pages > 0) page_table_ = backend.allocate(i32({slots, pages / slots}));
   for (const auto& [name, width] : outline.cache_widths) {
-    caches_[name] = backend.allocate({cache_dtype(backend.precision()), {pages * kPageTokens, width}});
+    const int layer = outline.keeping_layers.at(name);
+    const DType dtype = cache_dtype(backend.device_for(layer).precision());
+    caches_[name] = backend.allocate_for(layer, {dtype, {pages * kPageTokens, width}});
   }
-  for (const auto& [name, width] : outline.state_widths) states_[name] = backend.allocate(f32({slots, width}));
+  for (const auto& [name, width] : outline.state_widths) {
+    states_[name] = backend.allocate_for(outline.keeping_layers.at(name), f32({slots, width}));
+  }
+}
+
+DeviceBytes StateStore::untouched_bytes() const {
+  DeviceBytes bytes;
+  for (const Backend* device : backend_.devices()) {
+    if (!device->uses_host_memory()) continue;
+    bytes[device] = pool_.untouched() * kPageTokens * outline_.cache_bytes_per_token(backend_, device) +
+                    untouched_slots_ * outline_.state_bytes(backend_, device);
+  }
+  return bytes;
 }
 
 void StateStore::extend(std::span<const Sequence> sequences) {

@@ -1,7 +1,8 @@
-// What a session remembers, on the device. Each slot holds a sequence: pages of every cache, and a row of every
-// recurrent state.
+// What a session remembers, each layer's on its device. Each slot holds a sequence: pages of every cache, and a row of
+// every recurrent state.
 #pragma once
 
+#include "generate/budget.h"
 #include "generate/page_pool.h"
 #include "generate/snapshot.h"
 #include "models/outline.h"
@@ -12,7 +13,7 @@ namespace treadle {
 // they were: operations ignore them at position 0.
 class StateStore {
  public:
-  // Throws if the device could not hold every slot full. The backend must outlive it.
+  // Throws if a device could not hold every slot full. The backend must outlive it.
   StateStore(Backend& backend, const Outline& outline, int32_t slots, int64_t context_length);
 
   // As Bindings gives them.
@@ -24,8 +25,8 @@ class StateStore {
   int32_t length(int32_t slot) const { return lengths_[slot]; }
   // In pages that a slot holds. A shared one counts once.
   int64_t cached_bytes() const { return pool_.used() * page_bytes_; }
-  // Allocated, but perhaps taking no memory yet.
-  int64_t untouched_bytes() const { return pool_.untouched() * page_bytes_ + untouched_slots_ * state_bytes_; }
+  // Allocated, but perhaps taking no memory yet. A GPU has none such.
+  DeviceBytes untouched_bytes() const;
 
   // Makes room for the tokens of a pass, which has to run next.
   void extend(std::span<const Sequence> sequences);
@@ -41,6 +42,7 @@ class StateStore {
   Tensor page(const Tensor& cache, int32_t slot, int64_t index) const;
 
   Backend& backend_;
+  Outline outline_;
   int64_t page_bytes_;   // Of one page, in all caches together.
   int64_t state_bytes_;  // Of one slot, in all states together.
   PagePool pool_;

@@ -19,11 +19,12 @@ std::vector<float> relative_loads(std::vector<float> rows) {
 
 Balance Balancer::bind(Graph& graph, const std::string& name, const Router& router) {
   if (!routers_.contains(name)) {
-    Balanced added{.load = backend_->allocate(f32({router.experts})), .loss_weight = router.loss_weight};
+    Balanced added{.load = backend_->allocate_for(graph.layer(), f32({router.experts})),
+                   .loss_weight = router.loss_weight};
     if (router.bias) {
       added.bias = graph[router.bias.id].tensor;
     } else if (router.loss_weight != 0) {
-      added.prices = backend_->allocate(added.load.type);
+      added.prices = backend_->allocate_for(graph.layer(), added.load.type);
     }
     routers_.emplace(name, std::move(added));
   }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "ops/adamw.h"
@@ -35,14 +37,23 @@ float rate_factor(const Parameter& parameter, OptimizerKind kind) {
 
 bool decays(Role role) { return role != Role::kThinMatrix && role != Role::kGain && role != Role::kBias; }
 
-std::vector<NamedType> moments_for(const Parameters& parameters, OptimizerKind kind) {
-  std::vector<NamedType> moments;
+std::vector<Parameter> moments_for(const Parameters& parameters, OptimizerKind kind) {
+  std::vector<Parameter> moments;
   for (const Parameter& parameter : parameters.trained()) {
-    const TensorType type = f32(parameter.shape);
-    moments.push_back({"mean." + parameter.name, type});
-    if (rule_for(parameter, kind) == OptimizerKind::kAdamW) moments.push_back({"variance." + parameter.name, type});
+    std::ranges::move(moments_of(parameter, kind), std::back_inserter(moments));
   }
   return moments;
+}
+
+// Each block is summed where it lives.
+Value norm_of(Graph& graph, const FlatTensors& gradients) {
+  Values sums;
+  for (const FlatTensors::Block& block : gradients.blocks) {
+    graph.set_layer(block.layer);
+    sums.push_back(sum_of_squares(graph.tensor(block.whole)));
+  }
+  graph.set_layer(kNoLayer);
+  return sqrt(std::accumulate(sums.begin() + 1, sums.end(), sums.front()));
 }
 
 // One parameter's update.
@@ -77,6 +88,14 @@ void muon(const Update& update, Value momentum, float beta) {
 
 }  // namespace
 
+std::vector<Parameter> moments_of(const Parameter& parameter, OptimizerKind kind) {
+  const auto moment = [&](const char* prefix) {
+    return Parameter{.name = prefix + parameter.name, .shape = parameter.shape, .layer = parameter.layer};
+  };
+  if (rule_for(parameter, kind) == OptimizerKind::kAdamW) return {moment("mean."), moment("variance.")};
+  return {moment("mean.")};
+}
+
 Optimizer::Optimizer(Backend& backend, const Parameters& parameters, const OptimizerOptions& options)
     : backend_(&backend),
       options_(options),
@@ -85,7 +104,7 @@ Optimizer::Optimizer(Backend& backend, const Parameters& parameters, const Optim
       norm_(backend.allocate(f32({}))) {
   Graph graph;
   const auto setting = [&](Setting index) { return graph.tensor(settings_.slice(index, {})); };
-  const Value norm = sqrt(sum_of_squares(graph.tensor(parameters.gradients().whole)));
+  const Value norm = norm_of(graph, parameters.gradients());
   store(graph.tensor(norm_), norm);
   store(setting(kGradientScale), minimum(setting(kClip) / (norm + 1e-6F), 1));
   const auto beta1 = static_cast<float>(options.beta1);
@@ -99,6 +118,7 @@ Optimizer::Optimizer(Backend& backend, const Parameters& parameters, const Optim
     const Shape shape = rule == OptimizerKind::kMuon ? Shape(whole.end() - 2, whole.end()) : whole;
     for (int64_t first = 0; first < f32(whole).size(); first += f32(shape).size()) {
       if (graph.nodes().size() > kMostProgramNodes) programs_.push_back(backend.compile(std::exchange(graph, {})));
+      graph.set_layer(parameter.layer);
       const auto part = [&](const Tensor& tensor) { return graph.tensor(tensor.slice(first, shape)); };
       const auto moment = [&](const std::string& kind) { return part(state_.parts.at(kind + "." + parameter.name)); };
       const Update update{part(parameters.weight(parameter)), part(parameters.gradient(parameter)),
@@ -125,9 +145,9 @@ Optimizer::Optimizer(Backend& backend, const Parameters& parameters, const Optim
   programs_.push_back(backend.compile(std::move(graph)));
 }
 
-int64_t Optimizer::working_bytes() const {
+int64_t Optimizer::working_bytes_on(const Backend& device) const {
   int64_t largest = 0;
-  for (const auto& program : programs_) largest = std::max(largest, program->working_bytes());
+  for (const auto& program : programs_) largest = std::max(largest, program->working_bytes_on(device));
   return largest;
 }
 

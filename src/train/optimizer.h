@@ -1,4 +1,4 @@
-// The update program: clips the gradients, moves the weights and clears the gradients.
+// The update program: clips the gradients, moves the weights and clears the gradients, each where it lives.
 #pragma once
 
 #include "train/parameters.h"
@@ -22,6 +22,9 @@ struct OptimizerOptions {
   double clip = 1;            // The largest norm of all the gradients together; zero for no limit.
 };
 
+// What the optimizer keeps for a parameter, with names such as "mean.<parameter>".
+std::vector<Parameter> moments_of(const Parameter& parameter, OptimizerKind kind);
+
 class Optimizer {
  public:
   Optimizer(Backend& backend, const Parameters& parameters, const OptimizerOptions& options);
@@ -29,9 +32,9 @@ class Optimizer {
   // `step` counts from 1. Returns the gradients' norm before clipping.
   double update(int64_t step, double learning_rate);
 
-  // The moments, by names such as "mean.<parameter>".
+  // The moments.
   const FlatTensors& state() const { return state_; }
-  int64_t working_bytes() const;
+  int64_t working_bytes_on(const Backend& device) const;
 
  private:
   Backend* backend_;

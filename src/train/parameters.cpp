@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "core/units.h"
 
 namespace treadle {
 namespace {
@@ -40,11 +41,25 @@ double standard_deviation(const Parameter& parameter, bool tied_head) {
   return 0;
 }
 
-std::vector<NamedType> entries_for(const std::vector<Parameter>& parameters) {
-  std::vector<NamedType> entries;
-  entries.reserve(parameters.size());
-  for (const Parameter& parameter : parameters) entries.push_back({parameter.name, f32(parameter.shape)});
-  return entries;
+int64_t padded_floats(const Parameter& entry) {
+  constexpr int64_t kLineFloats = 16;
+  return round_up(f32(entry.shape).size(), kLineFloats);
+}
+
+// The first entries, as many as can share a buffer.
+std::span<const Parameter> first_block(const Backend& backend, std::span<const Parameter> entries) {
+  constexpr int64_t kMostJoinedBytes = int64_t{4} << 30;  // A GPU's kernels count a tensor's elements in 32 bits.
+  const Backend& device = backend.device_for(entries[0].layer);
+  const int64_t limit = device.largest_tensor_bytes();
+  int64_t bytes = f32({padded_floats(entries[0])}).bytes();
+  require(bytes <= limit, "{} takes {} in training, and a buffer on {} holds {}; use another --device", entries[0].name,
+          format_bytes(bytes), device.id(), format_bytes(limit));
+  size_t count = 1;
+  for (; count < entries.size() && &backend.device_for(entries[count].layer) == &device; ++count) {
+    bytes += f32({padded_floats(entries[count])}).bytes();
+    if (bytes > std::min(limit, kMostJoinedBytes)) break;
+  }
+  return entries.first(count);
 }
 
 std::vector<Parameter> without_frozen(std::vector<Parameter> parameters) {
@@ -54,20 +69,24 @@ std::vector<Parameter> without_frozen(std::vector<Parameter> parameters) {
 
 }  // namespace
 
-FlatTensors::FlatTensors(Backend& backend, const std::vector<NamedType>& entries) {
-  constexpr int64_t kLineFloats = 16;
-  std::vector<int64_t> offsets = {0};
-  for (const NamedType& entry : entries) offsets.push_back(offsets.back() + round_up(entry.type.size(), kLineFloats));
-  whole = backend.allocate(f32({offsets.back()}));
-  for (size_t i = 0; i < entries.size(); ++i) parts[entries[i].name] = whole.slice(offsets[i], entries[i].type.shape);
+FlatTensors::FlatTensors(Backend& backend, std::span<const Parameter> entries) {
+  while (!entries.empty()) {
+    const std::span<const Parameter> joined = first_block(backend, entries);
+    std::vector<int64_t> offsets = {0};
+    for (const Parameter& entry : joined) offsets.push_back(offsets.back() + padded_floats(entry));
+    const Tensor whole = backend.allocate_for(joined[0].layer, f32({offsets.back()}));
+    for (size_t i = 0; i < joined.size(); ++i) parts[joined[i].name] = whole.slice(offsets[i], joined[i].shape);
+    blocks.push_back({whole, joined[0].layer});
+    entries = entries.subspan(joined.size());
+  }
 }
 
 Parameters::Parameters(Backend& backend, const Architecture& architecture)
     : backend_(&backend),
       list_(architecture.parameters()),
       trained_(without_frozen(list_)),
-      weights_(backend, entries_for(list_)),
-      gradients_(backend, entries_for(trained_)) {}
+      weights_(backend, list_),
+      gradients_(backend, trained_) {}
 
 void Parameters::start_from(const Weights& weights, Random random) {
   const bool tied_head = std::ranges::find(list_, Role::kHead, &Parameter::role) == list_.end();
@@ -95,6 +114,15 @@ Binder Parameters::binder() const {
 
 TensorSource Parameters::source() const {
   return [this](const std::string& name) { return download(*backend_, weights_.parts.at(name)); };
+}
+
+std::function<Value(const Parameter&)> Parameters::trainable_binder(Graph& graph,
+                                                                    std::vector<Trainable>& trainables) const {
+  return [this, &graph, &trainables](const Parameter& parameter) {
+    const Value value = graph.tensor(weight(parameter));
+    if (parameter.treatment.rate != 0) trainables.push_back({value, graph.tensor(gradient(parameter))});
+    return value;
+  };
 }
 
 void upload(Backend& backend, const Tensor& tensor, const HostTensor& values) {

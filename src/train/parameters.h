@@ -1,4 +1,4 @@
-// The parameters being trained, and their gradients, each kind in one flat tensor on the device.
+// The parameters being trained, and their gradients, each kind in a few flat tensors.
 #pragma once
 
 #include <map>
@@ -6,14 +6,21 @@
 #include "core/random.h"
 #include "generate/binder.h"
 #include "graph/backend.h"
+#include "passes/gradients.h"
 
 namespace treadle {
 
-// Named float32 tensors that lie in one buffer, each starting on a cache line. The gaps stay zero.
+// A float32 tensor with each parameter's name and shape, on its layer's device. Neighbours there share a buffer, as
+// many as fit in one. Each starts on a cache line, and the gaps stay zero.
 struct FlatTensors {
-  FlatTensors(Backend& backend, const std::vector<NamedType>& entries);
+  struct Block {
+    Tensor whole;
+    int layer;  // Of its first part.
+  };
 
-  Tensor whole;
+  FlatTensors(Backend& backend, std::span<const Parameter> entries);
+
+  std::vector<Block> blocks;
   std::map<std::string, Tensor> parts;
 };
 
@@ -36,6 +43,8 @@ class Parameters {
   // Both give the weights as they are at the time, and must not outlive this object.
   Binder binder() const;
   TensorSource source() const;
+  // For Bindings::parameter in a graph that will be differentiated. It adds those with a gradient to `trainables`.
+  std::function<Value(const Parameter&)> trainable_binder(Graph& graph, std::vector<Trainable>& trainables) const;
 
  private:
   Backend* backend_;

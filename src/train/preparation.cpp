@@ -68,13 +68,13 @@ Sources find_and_tell(const SourceOptions& options, const Workshop& workshop) {
 }
 
 void choose_batch(Settings& settings, const Request& request, const RunSize& size, int64_t data_tokens) {
-  // Longer passes are no faster on a CPU, and take more memory.
-  constexpr int64_t kPassTokens = 2048;
+  // Longer passes are no faster on a CPU, and take more memory. A GPU needs longer ones to fill its cores.
+  const int64_t pass_tokens = request.on_gpu ? 8192 : 2048;
   if (settings.batch_size > 0) return;
   const int64_t step_tokens = std::min(default_step_tokens(size), data_tokens);
   const int64_t windows = std::max<int64_t>(1, step_tokens / settings.seq_len);
   if (!request.accumulate_given)
-    settings.accumulate = std::min(windows, ceil_div(windows * settings.seq_len, kPassTokens));
+    settings.accumulate = std::min(windows, ceil_div(windows * settings.seq_len, pass_tokens));
   settings.batch_size = ceil_div(windows, settings.accumulate);
 }
 

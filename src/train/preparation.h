@@ -12,6 +12,7 @@ struct Request {
   Settings settings;  // Its sizes, length and learning rate may be zero for unset.
   bool accumulate_given = false;
   bool momentum_given = false;
+  bool on_gpu = false;
 
   std::shared_ptr<const Architecture> architecture;  // If null, one of `family` with about `parameters`.
   std::string family = "llama";

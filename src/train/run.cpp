@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
-#include "core/machine.h"
 #include "models/hugging_face.h"
 #include "report/html_report.h"
 #include "train/summary.h"
@@ -32,7 +31,7 @@ TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingD
       preview_(backend, recipe, data, trainer_.parameters()),
       windows_(data.training, recipe.settings.seq_len, recipe.settings.seed, recipe.settings.shuffle),
       steps_per_epoch_(ceil_div(windows_.windows_per_epoch(), recipe.settings.batch_size * recipe.settings.accumulate)),
-      facts_(describe_run(recipe, data, backend, trainer_.recompute(), resident_memory() + trainer_.memory_bytes())) {
+      facts_(describe_run(recipe, data, backend, trainer_)) {
   display_.show_facts(facts_);
 }
 

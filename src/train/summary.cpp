@@ -1,7 +1,8 @@
 #include "train/summary.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "core/machine.h"
 #include "core/units.h"
 
 namespace treadle {
@@ -31,20 +32,35 @@ std::string describe_training(const Settings& settings) {
                      settings.seq_len, settings.optimizer.kind, settings.schedule.peak);
 }
 
+std::string describe_device(const Backend& backend) {
+  const std::string text = fmt::format("{}: {}", backend.id(), backend.description());
+  return backend.devices().size() > 1 ? text : fmt::format("{}; {}", text, backend.precision());
+}
+
+// The host's figure is for the whole process.
+std::string describe_memory(const Trainer& trainer) {
+  std::vector<std::string> parts;
+  for (const MemoryNeed& need : trainer.memory()) {
+    const int64_t bytes = need.needed() + (need.device->uses_host_memory() ? resident_memory() : 0);
+    parts.push_back(fmt::format("{} needed, {} available{}", format_bytes(bytes), format_bytes(need.available),
+                                trainer.memory().size() > 1 ? " on " + need.device->id() : ""));
+  }
+  if (trainer.recompute() == Recompute::kLayers) parts.emplace_back("layers are recomputed");
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
 }  // namespace
 
 std::vector<Fact> describe_run(const Recipe& recipe, const TrainingData& data, const Backend& backend,
-                               Recompute recompute, int64_t memory_bytes) {
+                               const Trainer& trainer) {
   const Architecture& architecture = *recipe.architecture;
   return {
       {"Data", describe_data(data)},
       {"Model", fmt::format("{}, vocabulary {}", architecture.summary(), architecture.vocab_size())},
       {"Parameters", format_count(architecture.parameter_count())},
       {"Training", describe_training(recipe.settings)},
-      {"Device", fmt::format("{}: {}; {}", backend.id(), backend.description(), backend.precision())},
-      {"Memory",
-       fmt::format("{} needed, {} available{}", format_bytes(memory_bytes), format_bytes(backend.available_bytes()),
-                   recompute == Recompute::kLayers ? "; layers are recomputed" : "")},
+      {"Device", describe_device(backend)},
+      {"Memory", describe_memory(trainer)},
   };
 }
 

@@ -5,8 +5,8 @@
 
 namespace treadle {
 
-// What a person should know before the first step. `memory_bytes` is what the whole process will take.
+// What a person should know before the first step.
 std::vector<Fact> describe_run(const Recipe& recipe, const TrainingData& data, const Backend& backend,
-                               Recompute recompute, int64_t memory_bytes);
+                               const Trainer& trainer);
 
 }  // namespace treadle

@@ -5,32 +5,48 @@
 #include <numeric>
 
 #include "core/units.h"
+#include "graph/headroom.h"
 #include "ops/pointwise.h"
 
 namespace treadle {
 namespace {
 
 // Refuses what cannot be trained, before anything is allocated for it.
-Parameters checked_parameters(Backend& backend, const Architecture& architecture, const TrainerOptions& options) {
+std::vector<MemoryNeed> checked_lasting_needs(const Backend& backend, const Architecture& architecture,
+                                              const TrainerOptions& options) {
   constexpr int64_t kMostPassTokens = 1 << 22;
   require(options.pass_tokens <= kMostPassTokens,
           "--batch-size times --seq-len is {} tokens, and the limit is {}; use a smaller batch with --accumulate",
           options.pass_tokens, kMostPassTokens);
-  constexpr double kLeastBytes = 3 * sizeof(float);  // A weight, its gradient and a moment.
-  const auto count = static_cast<double>(architecture.parameter_count());
-  const auto available = static_cast<double>(backend.available_bytes());
-  require(count * kLeastBytes <= available,
-          "training {} parameters needs over {} of memory, and {} is available; choose a smaller model",
-          format_count(count), format_bytes(count * kLeastBytes), format_bytes(available));
-  return {backend, architecture};
+  const std::vector<Parameter> parameters = architecture.parameters();
+  std::vector<MemoryNeed> needs;
+  for (const Backend* device : backend.devices()) {
+    MemoryNeed& need = needs.emplace_back(MemoryNeed{device, device->available_bytes()});
+    int64_t count = 0;
+    for (const Parameter& parameter : parameters) {
+      const TensorType type = f32(parameter.shape);
+      if (device->uses_host_memory()) need.saving = std::max(need.saving, type.bytes());
+      if (&backend.device_for(parameter.layer) != device) continue;
+      count += type.size();
+      const bool frozen = parameter.treatment.rate == 0;
+      need.lasting += type.bytes() * (frozen ? 1 : 2 + std::ssize(moments_of(parameter, options.optimizer.kind)));
+    }
+    require(need.lasting <= need.available,
+            "training {} parameters needs over {} of memory, and {} has {} available; choose a smaller model{}",
+            format_count(count), format_bytes(need.lasting), device->id(), format_bytes(need.available),
+            device->uses_host_memory() ? "" : " or fewer --gpu-layers");
+  }
+  return needs;
 }
+
+bool is_tight(const MemoryNeed& need) { return need.needed() > without_headroom(*need.device, need.available); }
 
 }  // namespace
 
 Trainer::Trainer(Backend& backend, const Architecture& architecture, const TrainerOptions& options)
     : backend_(&backend),
-      available_bytes_(backend.available_bytes()),
-      parameters_(checked_parameters(backend, architecture, options)),
+      memory_(checked_lasting_needs(backend, architecture, options)),
+      parameters_(backend, architecture),
       optimizer_(backend, parameters_, options.optimizer),
       balancer_(backend),
       batch_(backend, options.pass_tokens),
@@ -38,23 +54,20 @@ Trainer::Trainer(Backend& backend, const Architecture& architecture, const Train
       loss_weights_(backend.allocate(f32({options.pass_tokens}))),
       losses_(backend.allocate(f32({options.pass_tokens}))) {
   compile_pass(architecture, options.recompute.value_or(Recompute::kCheap));
-  if (!options.recompute && memory_bytes() > available_bytes_) compile_pass(architecture, Recompute::kLayers);
-  require(memory_bytes() <= available_bytes_,
-          "training needs {} of memory, {} of it for a pass of {} tokens, and {} is available; use a smaller "
-          "--batch-size with --accumulate, a shorter --seq-len or a smaller model",
-          format_bytes(memory_bytes()), format_bytes(pass_->working_bytes()), options.pass_tokens,
-          format_bytes(available_bytes_));
+  if (!options.recompute && std::ranges::any_of(memory_, is_tight)) compile_pass(architecture, Recompute::kLayers);
+  for (const MemoryNeed& need : memory_) {
+    require(need.needed() <= need.available,
+            "training needs {} of memory, {} of it for a pass of {} tokens, and {} has {} available; use a smaller "
+            "--batch-size with --accumulate, a shorter --seq-len or a smaller model",
+            format_bytes(need.needed()), format_bytes(pass_->working_bytes_on(*need.device)), options.pass_tokens,
+            need.device->id(), format_bytes(need.available));
+  }
 }
 
 void Trainer::compile_pass(const Architecture& architecture, Recompute recompute) {
   Graph graph;
   std::vector<Trainable> trainables;
-  const auto bind_parameter = [&](const Parameter& parameter) {
-    const Value weight = graph.tensor(parameters_.weight(parameter));
-    if (parameter.treatment.rate != 0) trainables.push_back({weight, graph.tensor(parameters_.gradient(parameter))});
-    return weight;
-  };
-  const Bindings bindings{.parameter = bind_parameter,
+  const Bindings bindings{.parameter = parameters_.trainable_binder(graph, trainables),
                           .balance = std::bind_front(&Balancer::bind, &balancer_, std::ref(graph))};
   const Prediction prediction = architecture.forward(Scope(graph, bindings), batch_.bind(graph));
   const Value losses = prediction.objective(graph.tensor(targets_));
@@ -62,6 +75,9 @@ void Trainer::compile_pass(const Architecture& architecture, Recompute recompute
   store(graph.tensor(losses_), losses);
   pass_ = backend_->compile(std::move(graph));
   recompute_ = recompute;
+  for (MemoryNeed& need : memory_) {
+    need.passing = std::max(pass_->working_bytes_on(*need.device), optimizer_.working_bytes_on(*need.device));
+  }
 }
 
 StepResult Trainer::step(std::span<const TokenBatch> passes, int64_t number, double learning_rate) {
@@ -96,10 +112,9 @@ std::map<std::string, Tensor> Trainer::state() const {
 }
 
 int64_t Trainer::memory_bytes() const {
-  int64_t largest = 0;  // Saving holds a copy of one tensor at a time.
-  for (const auto& [name, tensor] : parameters_.weights().parts) largest = std::max(largest, tensor.type.bytes());
-  return parameters_.weights().whole.type.bytes() + parameters_.gradients().whole.type.bytes() +
-         optimizer_.state().whole.type.bytes() + std::max(pass_->working_bytes(), optimizer_.working_bytes()) + largest;
+  int64_t bytes = 0;
+  for (const MemoryNeed& need : memory_) bytes += need.needed();
+  return bytes;
 }
 
 }  // namespace treadle

@@ -25,9 +25,20 @@ struct StepResult {
   std::optional<ExpertLoad> experts;
 };
 
+// Of one device.
+struct MemoryNeed {
+  const Backend* device;
+  int64_t available;    // Before training took any.
+  int64_t lasting = 0;  // Weights, gradients and moments.
+  int64_t passing = 0;  // A pass or the update, whichever takes more.
+  int64_t saving = 0;   // The host's copy of one tensor.
+
+  int64_t needed() const { return lasting + passing + saving; }
+};
+
 class Trainer {
  public:
-  // Throws if the device has too little memory, before any of it is used. The weights start at zero.
+  // Throws if a device has too little memory, before any of it is used. The weights start at zero.
   Trainer(Backend& backend, const Architecture& architecture, const TrainerOptions& options);
 
   // Every target weighs the same, however the sequences are spread over `passes`. `number` counts from 1.
@@ -37,14 +48,15 @@ class Trainer {
   Recompute recompute() const { return recompute_; }
   // All that changes from step to step, by name.
   std::map<std::string, Tensor> state() const;
-  // What training and saving will take.
+  // What training and saving will take: on each device, and on all together.
+  const std::vector<MemoryNeed>& memory() const { return memory_; }
   int64_t memory_bytes() const;
 
  private:
   void compile_pass(const Architecture& architecture, Recompute recompute);
 
   Backend* backend_;
-  int64_t available_bytes_;  // Before this allocated any.
+  std::vector<MemoryNeed> memory_;
   Parameters parameters_;
   Optimizer optimizer_;
   Balancer balancer_;

@@ -16,6 +16,8 @@ SharedPath = Callable[[str], Path]
 
 # No test may reach the real Hub. Those of downloading set up an environment of their own.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Nor may one use the developer's GPU, unless it names a device.
+os.environ["TREADLE_DEVICE"] = "cpu"
 
 
 @dataclass(frozen=True)

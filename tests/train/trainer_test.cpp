@@ -59,7 +59,7 @@ Trained train(const DeviceOptions& device, const TrainerOptions& options, const 
   trainer.parameters().start_from(random_weights(*architecture, 1), Random(0));
   StepResult last;
   for (int step = 1; step <= steps; ++step) last = trainer.step(passes, step, rate);
-  return {last, backend->read(trainer.parameters().weights().whole)};
+  return {last, backend->read(trainer.parameters().weights().blocks.at(0).whole)};
 }
 
 auto IsNear(const std::vector<float>& expected, float tolerance) {

@@ -3,8 +3,10 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/gpu/limits.h"
 #include "backends/gpu/lowering/stored.h"
 #include "backends/gpu/program.h"
+#include "core/units.h"
 
 namespace treadle {
 namespace gpu {
@@ -31,7 +33,12 @@ class GpuBackend final : public Backend {
     return weight.rows() * stored_form(weight, precision()).row_bytes();
   }
 
-  Tensor allocate(const TensorType& type) override { return {device_.driver().allocate(type.bytes()), 0, type}; }
+  Tensor allocate(const TensorType& type) override {
+    require(type.bytes() <= largest_tensor_bytes(),
+            "one tensor, {}, takes {}, and a buffer on {} holds {}; use a smaller context or batch", format_as(type),
+            format_bytes(type.bytes()), id(), format_bytes(largest_tensor_bytes()));
+    return {device_.driver().allocate(type.bytes()), 0, type};
+  }
 
   void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) override {
     assert(std::ssize(bytes) <= tensor.type.bytes());
@@ -54,6 +61,9 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(Graph graph) override { return compile_program(device_, std::move(graph)); }
 
+  double measure_operations_per_second() override { return outside_profile(time_products); }
+  double measure_bytes_per_second() override { return outside_profile(time_reading); }
+
   std::vector<KernelProfile> profile() const override {
     std::vector<KernelProfile> rows;
     rows.reserve(device_.profile().size());
@@ -63,6 +73,13 @@ class GpuBackend final : public Backend {
 
  private:
   const Traits& traits() const { return device_.driver().traits(); }
+
+  double outside_profile(double (*measure)(Backend&)) {
+    auto before = device_.profile();
+    const double rate = measure(*this);
+    device_.profile() = std::move(before);
+    return rate;
+  }
 
   Device device_;
 };
