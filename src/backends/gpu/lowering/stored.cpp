@@ -60,6 +60,9 @@ class RowEncoder {
     const int64_t bytes = bytes_for(dtype, form_.columns);
     const std::byte* original = source_.bytes().data() + row * bytes;
     if (form_.encoding == Encoding::kCodes) return encode_codes(original, out);
+    if (form_.encoding == Encoding::kFloats) {
+      return source_.read(row * form_.columns, {reinterpret_cast<float*>(out), floats_.size()});
+    }
     if (dtype != DType::kF32) return static_cast<void>(std::memcpy(out, original, bytes));
     source_.read(row * form_.columns, floats_);
     if (form_.encoding == Encoding::kBF16) return encode_floats(floats_, DType::kBF16, out);
@@ -141,6 +144,25 @@ Stored stored(Plan& plan, ValueId id) {
   data.rows = info.type.rows();
   data.columns = form.row_bytes();
   return {data, form};
+}
+
+Stored stored_stack(Plan& plan, std::span<const ValueId> matrices) {
+  std::vector<HostTensor> sources;
+  std::string name = "stack of";
+  for (const ValueId id : matrices) {
+    name += fmt::format(" {}", fmt::ptr(sources.emplace_back(plan.graph()[id].constant.value()).data));
+  }
+  const StoredForm form = stored_form(sources[0].type, plan.precision());
+  const int64_t rows = std::ssize(sources) * sources[0].type.rows();
+  const auto encode = [sources, form](const HostTensor& /*first*/, const auto& append) {
+    for (const HostTensor& source : sources) {
+      encoder_to(form)(source, append);
+      source.release();
+    }
+  };
+  const Region* region = plan.constant(matrices[0], name, rows * form.row_bytes(), encode).region;
+  if (form.encoding == Encoding::kFloats) return stored(Ref{region, 0, rows, form.columns});
+  return {{region, 0, rows, form.row_bytes(), 1}, form};
 }
 
 Stored stored(Ref floats) {

@@ -40,6 +40,8 @@ StoredForm stored_form(const TensorType& type, Precision precision);
 
 // A constant in its compact form, and any other value where it lies.
 Stored stored(Plan& plan, ValueId id);
+// Constants of one type, as one stack.
+Stored stored_stack(Plan& plan, std::span<const ValueId> matrices);
 // Float32 numbers where they lie.
 Stored stored(Ref floats);
 
