@@ -1,11 +1,15 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(treadle VERSION 0.1.0 LANGUAGES CXX)
 
 option(TREADLE_BUILD_TESTS "Build the C++ tests" OFF)
 option(TREADLE_CUDA "Build the CUDA backend, if a toolkit is found" ON)
 option(TREADLE_VULKAN "Build the Vulkan backend, if its headers and glslc are found" ON)
 
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Treadle needs GCC 16, and this is ${CMAKE_CXX_COMPILER_VERSION}. scripts/build installs it.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

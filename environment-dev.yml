@@ -8,10 +8,10 @@ dependencies:
   - clang-tools=22.1
   - clang-22=22.1  # Has the built-in headers that clang-tidy needs.
   - ruff=0.16
-  - mypy=1.20
+  - mypy=2.3
   - shellcheck=0.11
   # Tests and their oracles
-  - python=3.12
+  - python>=3.11
   - pytest=9
   - numpy
   - pytorch-cpu

@@ -4,13 +4,13 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - gxx=15
+  - gxx=16
   - sysroot_linux-64=2.28
-  - cmake
+  - cmake=4.4
   - ninja
   - ccache
   - pkg-config
-  - python=3.13  # Writes the sample text.
+  - python=3.15  # Writes the sample text.
   - libhwy>=1.3,<1.5  # Arm has only 1.3.
   - nlohmann_json=3.12
   - cli11=2.7
@@ -19,7 +19,7 @@ dependencies:
   - libutf8proc=2.11
   - miniz=3.1
   - libcurl=8.23
-  - openssl=3.6
+  - openssl=3.6  # The newest that libcurl is built with.
   - libvulkan-headers=1.4
   - shaderc=2026
   - gtest

@@ -27,13 +27,8 @@ set(nvcc_options -std=c++20 -fatbin -arch=compute_${oldest} -code=compute_${olde
 if(TREADLE_CUDA_FORBID_SPILLS)
   list(APPEND nvcc_options -Xptxas=--warning-as-error)
 endif()
-# nvcc preprocesses with a host compiler. A toolkit usually supports the system's, and seldom one as new as ours.
-find_program(TREADLE_CUDA_HOST_COMPILER g++ NO_CMAKE_PATH DOC "The compiler that nvcc preprocesses with")
-if(TREADLE_CUDA_HOST_COMPILER)
-  list(APPEND nvcc_options -ccbin=${TREADLE_CUDA_HOST_COMPILER})
-else()
-  list(APPEND nvcc_options -ccbin=${CMAKE_CXX_COMPILER} -allow-unsupported-compiler)
-endif()
+# No toolkit lists GCC 16 yet, but it only preprocesses: a kernel has no host code. C++20 is the newest that nvcc has.
+list(APPEND nvcc_options -ccbin=${CMAKE_CXX_COMPILER} -allow-unsupported-compiler)
 list(TRANSFORM kernel_folders PREPEND -I OUTPUT_VARIABLE includes)
 
 foreach(name IN LISTS kernel_names)
