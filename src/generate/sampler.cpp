@@ -17,7 +17,7 @@ void Sampler::add_to(SampleRequest& request) {
 }
 
 Token require_token(Token token) {
-  require(token != kNoToken, "the model's logits are not finite; its weights are damaged or diverged");
+  require(token != kNoChoice, "the model's logits are not finite; its weights are damaged or diverged");
   return token;
 }
 

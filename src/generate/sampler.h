@@ -24,7 +24,7 @@ class Sampler {
   Shortlist shortlist_;
 };
 
-// kNoToken is an error.
+// kNoChoice is an error.
 Token require_token(Token token);
 
 }  // namespace treadle

@@ -8,7 +8,7 @@ namespace treadle {
 // likeliest down, and the one on the request's random number is drawn. Options are data, so one program serves any.
 //
 // Inputs:  logits [rows, vocabulary], requests [rows, any], each row as sample_request.h encodes it.
-// Output:  [rows, 1], each an id as a float, or kNoToken.
+// Output:  [rows, 1], each an id as a float, or kNoChoice.
 struct Sample {
   static constexpr std::string_view kName = "sample";
 

@@ -44,7 +44,7 @@ Token RequestSampler::sample(std::span<const float> logits, std::span<const floa
     penalized_[token] = penalties.penalize(logits[token], whole(field + 1));
   }
   const Token best = likeliest(penalized_);
-  if (best == kNoToken || request[kTemperature] == 0) return best;
+  if (best == kNoChoice || request[kTemperature] == 0) return best;
   shortlist_.keep(penalized_, best, {request[kTemperature], whole(kTopK), request[kTopP], request[kMinP]});
   shortlist_.sort();
   return shortlist_.draw(request[kRandom]);

@@ -44,7 +44,7 @@ Token likeliest(std::span<const float> logits) {
     largest = logits[token];
     best = token;
   });
-  return !has_nan && std::isfinite(largest) ? best : kNoToken;
+  return !has_nan && std::isfinite(largest) ? best : kNoChoice;
 }
 
 void Shortlist::keep(std::span<const float> logits, Token best, const SamplingOptions& options) {

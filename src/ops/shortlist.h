@@ -9,7 +9,7 @@
 namespace treadle {
 
 // What logits with a NaN or no finite maximum give.
-inline constexpr Token kNoToken = -1;
+inline constexpr Token kNoChoice = -1;
 
 // The defaults change nothing.
 struct PenaltyOptions {
@@ -58,7 +58,7 @@ class Shortlist {
   void keep_top_p(double top_p);
   static double total_weight(std::span<const Candidate> candidates);
 
-  Token best_ = kNoToken;
+  Token best_ = kNoChoice;
   std::vector<Candidate> candidates_;
 };
 
