@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cuda/compiled_kernels.h"
+#include "backends/cuda/library_products.h"
 #include "backends/cuda/recording.h"
 #include "backends/cuda/staging.h"
 #include "core/arithmetic.h"
@@ -79,6 +80,7 @@ class CudaDriver final : public gpu::Driver {
   explicit CudaDriver(const Card& card)
       : traits_(card.traits()), context_(std::make_shared<Context>(card.device, traits_.id)), staging_(*context_) {
     launchers_.push_back(make_compiled_kernels(*context_));
+    launchers_.push_back(make_library_products(*context_));
   }
 
   // The launchers' code may still be running.

@@ -71,6 +71,18 @@ void fill_slot(Step& step, const Slot& slot, const std::vector<Argument>& argume
 
 }  // namespace
 
+Plan::Plan(Device& device, const Graph& graph) : device_(&device), graph_(&graph), uses_(graph.use_counts()) {
+  for (const Node& node : graph.nodes()) {
+    std::ranges::copy_if(node.outputs, std::back_inserter(written_tensors_),
+                         [&](ValueId id) { return graph[id].tensor.has_value(); });
+  }
+}
+
+bool Plan::is_steady(ValueId id) const {
+  if (!graph()[id].tensor) return graph()[id].is_temporary();
+  return std::ranges::none_of(written_tensors_, [&](ValueId written) { return graph().alias(id, written); });
+}
+
 Ref Plan::value(ValueId id) {
   Ref& ref = values_[id];
   if (ref) return ref;
@@ -84,7 +96,8 @@ Ref Plan::value(ValueId id) {
     const bool whole_numbers = info.type.dtype == DType::kI32;
     ref.region = constant(id, "plain", 4 * info.type.size(), whole_numbers ? encode_as_it_is : encode_as_floats).region;
   } else {
-    ref = temporary(info.type.rows(), info.type.columns(), element_bytes(info.type.dtype));
+    ref = temporary(info.type.rows(), info.type.columns(),
+                    storage(id) == Storage::kNarrow ? 2 : element_bytes(info.type.dtype));
   }
   ref.rows = info.type.rows();
   ref.columns = info.type.columns();

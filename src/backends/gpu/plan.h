@@ -33,6 +33,7 @@ struct Ref {
   explicit operator bool() const { return region != nullptr; }
   int64_t size() const { return rows * columns; }
   int64_t bytes() const { return size() * element_bytes; }
+  bool is_narrow() const { return element_bytes == 2; }
   // A tensor may start at any element. Wider loads need more.
   bool starts_aligned(int64_t multiple) const {
     return region == nullptr || (static_cast<int64_t>(region->address) + offset) % multiple == 0;
@@ -80,10 +81,17 @@ struct Step {
   Work work;
 };
 
+// How a temporary of floats is kept. lowering/storage.h chooses.
+enum class Storage : uint8_t {
+  kFloats,
+  kNarrow,  // Only in bfloat16. Its rows are whole pieces of eight.
+  kBoth,    // In float32, with a narrow copy for products.
+};
+
 // Each operation's lowering adds its launches to it.
 class Plan {
  public:
-  Plan(Device& device, const Graph& graph) : device_(&device), graph_(&graph), uses_(graph.use_counts()) {}
+  Plan(Device& device, const Graph& graph);
 
   const Graph& graph() const { return *graph_; }
   const Traits& traits() const { return device_->driver().traits(); }
@@ -92,6 +100,10 @@ class Plan {
   bool has_kernel(std::string_view name) const { return device_->driver().find_kernel(name) != nullptr; }
   // Whether a value is a tensor or any node reads it.
   bool is_needed(ValueId id) const { return !graph()[id].is_temporary() || uses_[id] > 0; }
+
+  // One for each value, before any is used.
+  void set_storage(std::vector<Storage> storage) { storage_ = std::move(storage); }
+  Storage storage(ValueId id) const { return storage_.empty() ? Storage::kFloats : storage_[id]; }
 
   // A tensor as it is; a constant in float32, unless it is whole numbers.
   Ref value(ValueId id);
@@ -102,11 +114,11 @@ class Plan {
   // A table that is known now.
   Ref integers(std::vector<int32_t> values);
 
-  // What `make` derives from a value, such as a rounded copy. A temporary's is made once for each `form`; a tensor may
-  // have changed in between.
+  // What `make` derives from a value, such as a rounded copy. It is made once for each `form`, unless the value is a
+  // tensor that the graph writes.
   template <class Make>
   auto derived(ValueId id, std::string form, Make make) {
-    if (!graph()[id].is_temporary()) return make();
+    if (!is_steady(id)) return make();
     std::any& kept = derived_[{id, std::move(form)}];
     if (!kept.has_value()) kept = make();
     return std::any_cast<decltype(make())>(kept);
@@ -121,9 +133,13 @@ class Plan {
   const std::vector<Step>& steps() const { return steps_; }
 
  private:
+  bool is_steady(ValueId id) const;
+
   Device* device_;
   const Graph* graph_;
   std::vector<int> uses_;
+  std::vector<ValueId> written_tensors_;
+  std::vector<Storage> storage_;
   std::deque<Region> regions_;
   std::deque<StoredConstant> tables_;
   std::vector<Step> steps_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/gpu/lowering/lowering.h"
+#include "backends/gpu/lowering/storage.h"
 #include "graph/memory_plan.h"
 #include "passes/fusion.h"
 
@@ -35,10 +36,15 @@ double operations_of(const Work& work) {
   return work.count(sequences);
 }
 
+Graph fused(Graph graph) {
+  fuse(graph);
+  return graph;
+}
+
 class GpuProgram final : public Program {
  public:
-  GpuProgram(Device& device, Graph graph) : device_(device), graph_(std::move(graph)), plan_(device, graph_) {
-    fuse(graph_);
+  GpuProgram(Device& device, Graph graph) : device_(device), graph_(fused(std::move(graph))), plan_(device, graph_) {
+    plan_.set_storage(choose_storage(plan_));
     for (const Node& node : graph_.nodes()) lower(plan_, node);
     place_regions();
   }

@@ -1,6 +1,7 @@
-// One head of one row, in float32 or in a float16 cache, at any width. It reads as zeros past its end.
+// One head of one row, in float32, narrow, or in a float16 cache, at any width. It reads as zeros past its end.
 #ifndef ATTENTION_HEADS_INC
 #define ATTENTION_HEADS_INC
+#include "narrow_quads.inc"
 
 PARAMETER(bool, aligned)  // Every head starts at a multiple of 16 bytes, and is made of whole fours.
 
@@ -9,6 +10,7 @@ struct Head {
   int first;  // Numbers between `words` and the head.
   int width;  // Zero for a head that is not there.
   bool holds_halves;
+  bool narrow;
 };
 
 // `index` counts the heads of all rows, which are `stride` numbers apart.
@@ -18,6 +20,13 @@ FN Head float_head(Floats matrix, int index, int stride, int width) {
   head.first = 0;
   head.width = width;
   head.holds_halves = false;
+  head.narrow = false;
+  return head;
+}
+
+FN Head any_head(Floats matrix, int index, int stride, int width, bool narrow) {
+  Head head = float_head(matrix, index, narrow ? stride / 2 : stride, width);
+  head.narrow = narrow;
   return head;
 }
 
@@ -41,6 +50,7 @@ FN float load_number(Head head, int column) {
 // `column` is a multiple of four.
 FN vec4 load_four(Head head, int column) {
   if (column >= head.width) return vec4(0.0F);
+  if (head.narrow) return load_narrow_quad(Floats(head.words), column);
   if (!aligned) {
     return vec4(load_number(head, column), load_number(head, column + 1), load_number(head, column + 2),
                 load_number(head, column + 3));
@@ -50,9 +60,13 @@ FN vec4 load_four(Head head, int column) {
   return unpack_four_halves(words.x, words.y);
 }
 
-// Stores are for float32, and drop what lies past the end.
+// Stores are not for a cache, and drop what lies past the end.
 FN void store_two(Head head, int column, vec2 numbers) {
   if (column >= head.width) return;
+  if (head.narrow) {
+    head.words.at[column / 2] = pack_narrow(numbers);
+    return;
+  }
   if (aligned) {
     Float2s(head.words).at[column / 2] = numbers;
     return;
@@ -62,7 +76,7 @@ FN void store_two(Head head, int column, vec2 numbers) {
 }
 
 FN void store_four(Head head, int column, vec4 numbers) {
-  if (aligned && column < head.width) {
+  if (aligned && !head.narrow && column < head.width) {
     Float4s(head.words).at[column / 4] = numbers;
   } else {
     store_two(head, column, vec2(numbers.x, numbers.y));

@@ -20,7 +20,7 @@ CONSTANT uint kDoNormalCdf = 13U;
 CONSTANT uint kDoSumSegment = 14U;
 // These leave the latest result as it is.
 CONSTANT uint kDoAccumulate = 15U;    // Adds to a register that lasts from row to row.
-CONSTANT uint kDoStore = 16U;         // The target is an output, and b is 1 if its quads are aligned.
+CONSTANT uint kDoStore = 16U;         // The target is an output, and b is its form, as for reading.
 CONSTANT uint kDoStoreSegment = 17U;  // One number for each segment.
 
 // An operand or a target is a register's number, or else:
@@ -29,9 +29,10 @@ CONSTANT uint kLatest = 255U;  // The latest result, which needs no register.
 
 // Where a quad of an input is.
 CONSTANT uint kReadWide = 0U;       // At its own columns, aligned.
-CONSTANT uint kReadNarrow = 1U;     // At its own columns.
+CONSTANT uint kReadUnaligned = 1U;  // At its own columns.
 CONSTANT uint kReadPeriodic = 2U;   // In a short row that repeats, aligned.
 CONSTANT uint kReadShared = 3U;     // All four are one number.
 CONSTANT uint kReadScattered = 4U;  // Each is found alone.
+CONSTANT uint kReadNarrow = 5U;  // At its own columns, in 16 bits.
 
 #endif

@@ -2,6 +2,7 @@
 // lowering/product.h describes the forms. A kernel defines kStep, the depth that it stages at a time, which divides 32.
 //
 // An operand's lines are the rows of a, or the columns of b. It lies "across" if its rows in memory run over the depth.
+#include "quads.inc"
 #include "stored_pieces.inc"
 
 INPUT(Words, a)
@@ -16,6 +17,8 @@ PARAMETER(int, a_stride)
 PARAMETER(int, addend_stride)
 PARAMETER(int, result_stride)
 PARAMETER(bool, wide_result)  // And the addend.
+PARAMETER(bool, narrow_addend)
+PARAMETER(bool, narrow_result)
 PARAMETER(float, scale)
 PARAMETER(float, addend_scale)
 
@@ -139,8 +142,10 @@ FN void finish_four(int tile_row, int tile_column, vec4 sums) {
   if (division == kDepthRanges) row += part * rows;
   sums *= scale;
   if (addend_stride >= 0 && split == 0) {
-    sums += load_four(ROW(Floats, addend, row, addend_stride), column, columns - column, wide_result) * addend_scale;
+    Floats addend_row = row_of_numbers(addend, row, addend_stride, narrow_addend);
+    sums += load_any_quad(addend_row, column, columns, wide_result, narrow_addend) * addend_scale;
   }
   row += split * (division == kRowRanges ? rows : parts * rows);
-  store_four(ROW(Floats, result, row, result_stride), column, columns - column, wide_result, sums);
+  Floats result_row = row_of_numbers(result, row, result_stride, narrow_result);
+  store_any_quad(result_row, column, columns, wide_result, narrow_result, sums);
 }

@@ -2,6 +2,7 @@
 // With `wide`, the caller promises that it starts at a multiple of 16 bytes, so a whole one takes one access.
 #ifndef QUADS_INC
 #define QUADS_INC
+#include "narrow_quads.inc"
 
 FN vec4 load_quad(Floats from, int first, int end, bool wide) {
   if (wide && first + 4 <= end) return Float4s(from).at[first >> 2];
@@ -19,6 +20,19 @@ FN void store_quad(Floats to, int first, int end, bool wide, vec4 quad) {
   }
   UNROLL for (int i = 0; i < 4; ++i) {
     if (first + i < end) to.at[first + i] = quad[i];
+  }
+}
+
+FN vec4 load_any_quad(Floats from, int first, int end, bool wide, bool narrow) {
+  if (!narrow) return load_quad(from, first, end, wide);
+  return first < end ? load_narrow_quad(from, first) : vec4(0.0F);
+}
+
+FN void store_any_quad(Floats to, int first, int end, bool wide, bool narrow, vec4 quad) {
+  if (!narrow) {
+    store_quad(to, first, end, wide, quad);
+  } else if (first < end) {
+    store_narrow_quad(to, first, quad);
   }
 }
 

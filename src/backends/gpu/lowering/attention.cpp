@@ -13,17 +13,17 @@ struct FlashKernel {
   std::vector<Argument> arguments;  // Its own.
 };
 
-FlashKernel choose_flash_kernel(const AttentionCall& call) {
+FlashKernel choose_flash_kernel(const AttentionCall& call, Ref y) {
   constexpr int64_t kLatentWidth = 576;  // DeepSeek's and Kimi's, which only a cache has.
   const bool may_round =
       call.plan.precision() != Precision::kF32 && (!call.paged() || (call.cache_holds_halves() && call.aligned));
-  int64_t width = call.mma_key_width();
+  int64_t width = mma_key_width(call.key_dim, call.value_dim);
   if (width == 0 && call.paged() && call.key_dim <= kLatentWidth) width = kLatentWidth;
   if (may_round && width > 0 && call.plan.has_kernel("attention_mma")) {
     return {"attention_mma",
             true,
             {width <= 128 ? 128 : 64, ceil_div(call.value_dim, 256)},
-            {{"kKeyWidth", width}, {"kHalves", call.paged()}}};
+            {{"kKeyWidth", width}, {"kHalves", call.paged()}, {"narrow_y", y.is_narrow()}}};
   }
   if (may_round && call.plan.has_kernel("attention_cooperative")) {
     return {"attention_cooperative",
@@ -38,14 +38,10 @@ FlashKernel choose_flash_kernel(const AttentionCall& call) {
 }
 
 void add_flash_attention(const AttentionCall& call, const Node& node, Ref y, Ref log_sums) {
-  FlashKernel kernel = choose_flash_kernel(call);
-  const bool rounds_keys = kernel.rounds && !call.paged();
-  kernel.arguments.insert(kernel.arguments.end(),
-                          {{"q", kernel.rounds ? call.rounded(node.inputs[0], call.form.heads) : call.q},
-                           {"k", rounds_keys ? call.rounded(node.inputs[1], call.form.kv_heads) : call.k},
-                           {"v", rounds_keys ? call.rounded(node.inputs[2], call.form.kv_heads) : call.v},
-                           {"y", y},
-                           {"log_sums", log_sums}});
+  FlashKernel kernel = choose_flash_kernel(call, y);
+  kernel.arguments.append_range(kernel.rounds ? call.rounded_operands(node, call.can_read_in_place(call.q))
+                                              : std::vector<Argument>{{"q", call.q}, {"k", call.k}, {"v", call.v}});
+  kernel.arguments.insert(kernel.arguments.end(), {{"y", y}, {"log_sums", log_sums}});
   call.launch_tiles(kernel.name, kernel.tiling, std::move(kernel.arguments), call.work(1, call.paged() ? 2 : 1));
 }
 

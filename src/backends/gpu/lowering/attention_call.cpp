@@ -31,7 +31,7 @@ AttentionCall::AttentionCall(Plan& into, const Node& node, const Attention& op, 
             std::ranges::all_of(node.inputs, starts_aligned) && std::ranges::all_of(node.outputs, starts_aligned);
 }
 
-int64_t AttentionCall::mma_key_width() const {
+int64_t mma_key_width(int64_t key_dim, int64_t value_dim) {
   for (const auto& [key_width, value_width] : {std::pair{64, 64}, {128, 128}, {192, 128}, {256, 256}}) {
     if (key_dim <= key_width && value_dim <= value_width) return key_width;
   }
@@ -72,7 +72,8 @@ Ref AttentionCall::rounded(ValueId id, int64_t heads) const {
     const int64_t all_chunks = x.rows * heads * result.columns / 8;
     plan.launch("attention_rounding", ceil_div(all_chunks, kGroupChunks),
                 {{"x", x},
-                 {"rounded", result},
+                 {"narrow_x", x.is_narrow()},
+{"rounded", result},
                  {"aligned", aligned},
                  {"tokens", x.rows},
                  {"kv_heads", form.kv_heads},
@@ -82,6 +83,15 @@ Ref AttentionCall::rounded(ValueId id, int64_t heads) const {
                  {"to_halves", paged()}});
     return result;
   });
+}
+
+std::vector<Argument> AttentionCall::rounded_operands(const Node& node, bool queries_in_place) const {
+  const bool keys_in_place = paged() || (k.is_narrow() && v.is_narrow());
+  return {{"q", queries_in_place ? q : rounded(node.inputs[0], form.heads)},
+          {"k", keys_in_place ? k : rounded(node.inputs[1], form.kv_heads)},
+          {"v", keys_in_place ? v : rounded(node.inputs[2], form.kv_heads)},
+          {"queries_in_place", queries_in_place},
+          {"keys_in_place", keys_in_place}};
 }
 
 void AttentionCall::launch(std::string_view kernel, int64_t groups, std::vector<Argument> arguments, Work done) const {

@@ -5,7 +5,7 @@
 
 #include "backends/gpu/lowering/gather_rows.h"
 #include "backends/gpu/lowering/lowering.h"
-#include "backends/gpu/lowering/product.h"
+#include "backends/gpu/lowering/product_methods.h"
 
 namespace treadle::gpu {
 namespace {
@@ -24,11 +24,13 @@ struct LossOutputs {
 Ref as_column(Ref numbers) { return {numbers.region, numbers.offset, numbers.size(), numbers ? 1 : 0}; }
 
 // Each chunk reads the head twice and rewrites its gradient, so chunks are as large as memory comfortably allows.
-int64_t loss_chunk_rows(const Plan& plan, int64_t tokens, int64_t vocabulary) {
-  constexpr int64_t kLogitBytes = 384 << 20;
-  constexpr int64_t kMostRows = 4096;
+int64_t loss_chunk_rows(const Plan& plan, Ref x, int64_t vocabulary, int64_t logit_bytes) {
+  constexpr int64_t kLeastRoom = 384 << 20;
+  constexpr int64_t kMostRows = 8192;
   constexpr int64_t kTileRows = 128;
-  const int64_t fitting = std::min(kLogitBytes, plan.traits().largest_allocation) / (4 * round_up(vocabulary, 8));
+  const int64_t tokens = x.rows;
+  const int64_t room = std::max(kLeastRoom, 8 * vocabulary * x.columns);  // As much as the head and its gradient.
+  const int64_t fitting = std::min(room, plan.traits().largest_allocation) / (logit_bytes * round_up(vocabulary, 8));
   const int64_t most =
       std::clamp<int64_t>(fitting < kTileRows ? fitting : fitting / kTileRows * kTileRows, 1, kMostRows);
   return std::min({tokens, most, round_up(ceil_div(tokens, ceil_div(tokens, most)), kTileRows)});
@@ -47,7 +49,9 @@ class ChunkedLoss {
         seeds_(as_column(seeds)),
         outputs_(outputs),
         vocabulary_(plan.graph()[inputs[1]].type.rows()),
-        chunk_rows_(loss_chunk_rows(plan, x_.rows, vocabulary_)),
+        skips_spare_rows_(!library_takes(plan, {x_.rows, vocabulary_, x_.columns})),
+        narrow_logits_(!skips_spare_rows_ && outputs.has_gradients() && !bias_),
+        chunk_rows_(loss_chunk_rows(plan, x_, vocabulary_, narrow_logits_ ? 2 : 4)),
         row_tokens_(plan.temporary(x_.rows, 1)),
         token_rows_(plan.temporary(x_.rows, 1)),
         ranges_(plan.temporary(ceil_div(x_.rows, chunk_rows_), 2)),
@@ -96,7 +100,7 @@ class ChunkedLoss {
 
   void add_chunk(int64_t chunk) {
     const Ref x = gathered(x_, chunk);
-    const Ref logits = plan_.temporary(x.rows, round_up(vocabulary_, 8));
+    const Ref logits = plan_.temporary(x.rows, round_up(vocabulary_, 8), narrow_logits_ ? 2 : 4);
     add_product(plan_, {.a = x,
                         .b = head_,
                         .result = logits,
@@ -108,7 +112,7 @@ class ChunkedLoss {
       add_losses(chunk, logits, logits, kFloats);
       return add_gradients(chunk, logits, 1);
     }
-    const Rounded dlogits = rounded_temporary(plan_, x.rows, vocabulary_);
+    const Rounded dlogits = narrow_logits_ ? Rounded{{logits, {Encoding::kBF16, vocabulary_}}} : rounded_temporary(plan_, x.rows, vocabulary_);
     add_losses(chunk, logits, dlogits.matrix.data, kRounded);
     add_gradients(chunk, dlogits, 1 / kRoundedMultiplier);
   }
@@ -116,6 +120,7 @@ class ChunkedLoss {
   void add_losses(int64_t chunk, Ref logits, Ref gradient, GradientForm form) {
     plan_.launch("logit_loss", logits.rows,
                  {{"logits", logits},
+{"kNarrowLogits", narrow_logits_},
                   {"row_tokens", rows_of(row_tokens_, chunk)},
                   {"targets", targets_},
                   {"losses", rows_of(row_losses_, chunk)},
@@ -160,8 +165,9 @@ class ChunkedLoss {
   Ref seeds_;
   LossOutputs outputs_;
   int64_t vocabulary_;
+  bool skips_spare_rows_;
+  bool narrow_logits_;  // Only in training, whose gradient is rounded anyway and takes their place.
   int64_t chunk_rows_;
-  bool skips_spare_rows_ = true;
   Ref row_tokens_;
   Ref token_rows_;
   Ref ranges_;

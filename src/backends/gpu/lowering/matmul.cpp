@@ -4,8 +4,8 @@
 namespace treadle::gpu {
 
 void add_launches(Plan& plan, const Node& node, const MatMul& op) {
-  add_product(plan, {.a = node.inputs[0],
-                     .b = node.inputs[1],
+  add_product(plan, {.a = operand_of(plan, node.inputs[0]),
+                     .b = operand_of(plan, node.inputs[1]),
                      .result = plan.value(node.outputs[0]),
                      .transpose_a = op.transpose_a,
                      .transpose_b = op.transpose_b,

@@ -3,6 +3,7 @@
 
 #include "backends/gpu/lowering/lowering.h"
 #include "backends/gpu/lowering/pointwise_launch.h"
+#include "backends/gpu/lowering/product_operand.h"
 #include "backends/gpu/lowering/sum.h"
 #include "backends/gpu/lowering/teams.h"
 
@@ -22,6 +23,10 @@ class FormulaLowering {
   FormulaLowering(Plan& plan, const Node& node, const Pointwise& op)
       : plan_(plan), node_(node), whole_(f32(op.shape)), expression_(op.expression) {
     for (size_t i = 0; i < op.results.size(); ++i) writes_.push_back(write_for(op, i));
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const Ref copy = narrow_copy_to_fill(plan, node.outputs[i]);
+      if (copy) writes_.push_back({FormulaStep::kStore, op.results[i].term, copy});
+    }
     stored_.resize(terms().size());
     for (size_t term = 0; term < terms().size(); ++term) {
       const Instruction& instruction = terms()[term];
@@ -34,7 +39,7 @@ class FormulaLowering {
     order_steps();
     const bool one_launch = compile_formula(expression_, steps_).has_value();
     std::vector<std::pair<Ref, Ref>> copies;
-    for (size_t i = 0; i < writes_.size(); ++i) {
+    for (size_t i = 0; i < node_.outputs.size(); ++i) {
       if (!would_spoil_an_input(i, one_launch)) continue;
       const Ref output = writes_[i].output;
       writes_[i].output = plan_.temporary(output.rows, output.columns);
@@ -139,7 +144,7 @@ class FormulaLowering {
   const Node& node_;
   TensorType whole_;
   Expression expression_;            // With a group sum for each result that is one.
-  std::vector<FormulaStep> writes_;  // One for each output.
+  std::vector<FormulaStep> writes_;  // One for each output, and then any narrow copies.
   std::vector<FormulaStep> steps_;
   std::vector<StoredTerm> stored_;
 };

@@ -33,7 +33,7 @@ struct FormulaCode {
   std::vector<FormulaStep> outputs;  // The sums down columns come first.
   int64_t column_sums = 0;
   std::vector<uint32_t> constants;
-  std::vector<uint32_t> instructions;  // Stores do not yet say that they are aligned.
+  std::vector<uint32_t> instructions;  // Stores do not yet give their outputs' forms.
   int64_t registers = 0;
   int64_t group = 0;  // What its group sums add up, or zero.
 

@@ -20,7 +20,11 @@ struct FormulaLayout {
 
   int64_t segments() const { return width / segment_width; }
   int64_t row_threads() const { return segments() * team; }
-  bool is_wide(const Ref& buffer) const { return has_wide_rows({buffer}, segment_width); }
+  // Of a buffer that has every element.
+  uint32_t form_of(const Ref& buffer) const {
+    if (buffer.is_narrow()) return bytecode::kReadNarrow;
+    return has_wide_rows({buffer}, segment_width) ? bytecode::kReadWide : bytecode::kReadUnaligned;
+  }
 };
 
 FormulaLayout lay_out_formula(const Plan& plan, const FormulaCode& code, std::span<const StoredTerm> stored,
@@ -35,9 +39,10 @@ FormulaLayout lay_out_formula(const Plan& plan, const FormulaCode& code, std::sp
 
   layout.segment_width = code.group == 0 ? layout.width : code.group;
   // A formula of few inputs needs a second quad to keep enough loads in flight, and it halves the interpreting.
-  const bool doubled = 2 * code.registers <= kLeastFormulaRoom && layout.segment_width > 4 &&
+  const int knob = getenv("PWQ") ? atoi(getenv("PWQ")) : 12;
+  const bool doubled = 2 * code.registers <= knob && layout.segment_width > 4 &&
                        whole.size() >= 8 * kStreamingThreads * groups_to_fill(plan);
-  layout.quads = std::max<int64_t>(code.least_quads(), doubled ? 2 : 1);
+  layout.quads = std::max<int64_t>(code.least_quads(), doubled ? (knob == 25 && code.registers <= 6 ? 4 : 2) : 1);
   layout.team = code.group == 0 ? ceil_div(layout.width, 4 * layout.quads) : team_for(code.group, layout.quads);
   const int64_t threads = code.column_sums > 0 ? groups_to_fill(plan) * kStreamingThreads : kMostFormulaThreads;
   layout.pass_rows = rows_in_a_pass(layout.rows, threads / layout.row_threads());
@@ -59,7 +64,7 @@ struct FormulaInputs {
     const bool quads_line_up = layout.segment_width % 4 == 0 || layout.segments() == 1;
     uint32_t read = bytecode::kReadScattered;
     if (period == layout.width) {
-      read = layout.is_wide(input.buffer) ? bytecode::kReadWide : bytecode::kReadNarrow;
+      read = layout.form_of(input.buffer);
     } else if (shared % layout.segment_width == 0 || (shared % 4 == 0 && quads_line_up)) {
       read = bytecode::kReadShared;
     } else if (shared == 1 && period % 4 == 0 && quads_line_up && input.buffer.starts_aligned(kQuadBytes)) {
@@ -67,17 +72,17 @@ struct FormulaInputs {
     }
     buffers.push_back(input.buffer);
     reads.push_back(read);
-    strides.push_back(has_rows ? period : 0);
+    strides.push_back(has_rows ? period * input.buffer.element_bytes / 4 : 0);
     repeats.push_back(shared);
     periods.push_back(period);
   }
 };
 
-std::vector<uint32_t> with_wide_stores(const FormulaCode& code, const FormulaLayout& layout) {
+std::vector<uint32_t> with_store_forms(const FormulaCode& code, const FormulaLayout& layout) {
   std::vector<uint32_t> instructions = code.instructions;
   for (uint32_t& instruction : instructions) {
     const bool stores = (instruction & 255) == bytecode::kDoStore;
-    if (stores && layout.is_wide(code.outputs[instruction >> 8 & 255].output)) instruction |= 1 << 24;
+    if (stores) instruction |= layout.form_of(code.outputs[instruction >> 8 & 255].output) << 24;
   }
   return instructions;
 }
@@ -105,7 +110,7 @@ void launch_formula(Plan& plan, const FormulaCode& code, std::span<const StoredT
                {"outputs", outputs},
                {"counts", counts},
                {"reads", inputs.reads},
-               {"code", with_wide_stores(code, layout)},
+               {"code", with_store_forms(code, layout)},
                {"constants", code.constants},
                {"strides", inputs.strides},
                {"repeats", inputs.repeats},

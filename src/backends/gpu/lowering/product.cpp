@@ -42,7 +42,8 @@ void add_product(Plan& plan, const Product& product) {
     if (product.exact || is_unusual || !rounds_operands(plan)) return add_float_tiles(plan, product, size, a, b);
   }
   const Rounded left = rounded_a(plan, product.a, product.transpose_a);
-  add_rounded_tiles(plan, product, size, left, rounded_b(plan, product.b, product.transpose_b));
+  const Rounded right = rounded_b(plan, product.b, product.transpose_b);
+  if (!add_if_library_product(plan, product, size, left, right)) add_rounded_tiles(plan, product, size, left, right);
 }
 
 }  // namespace treadle::gpu

@@ -28,7 +28,7 @@ struct Parts {
 
 // result = scale * a b + addend_scale * addend, where a is [m, k] and b is [k, n] once each is transposed as asked.
 // The result gives m, and b gives n and k, so the rows of a and of the result may be padded. With one Rounded operand,
-// the other is rounded too.
+// the other is rounded too. The result and a whole addend may be narrow, if operands are rounded to bfloat16.
 struct Product {
   Operand a;
   Operand b;

@@ -67,6 +67,17 @@ bool is_narrow(const Plan& plan, const StoredForm& form) {
   return form.encoding == (narrow_is_half(plan) ? Encoding::kHalves : Encoding::kBF16);
 }
 
+Operand operand_of(Plan& plan, ValueId id) {
+  if (plan.storage(id) != Storage::kNarrow) return id;
+  return Rounded{{plan.value(id), {Encoding::kBF16, plan.value(id).columns}}};
+}
+
+Ref narrow_copy_to_fill(Plan& plan, ValueId id) {
+  if (plan.storage(id) != Storage::kBoth) return {};
+  const TensorType& type = plan.graph()[id].type;
+  return plan.derived(id, "rounded", [&] { return rounded_temporary(plan, type.rows(), type.columns()); }).matrix.data;
+}
+
 Ref floats_of(Plan& plan, const Operand& operand) {
   if (const auto* id = std::get_if<ValueId>(&operand)) return plan.value(*id);
   const Stored matrix = stored_of(plan, operand);

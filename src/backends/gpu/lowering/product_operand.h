@@ -23,6 +23,11 @@ bool rounds_operands(const Plan& plan);
 Rounded rounded_temporary(Plan& plan, int64_t rows, int64_t columns);
 bool is_narrow(const Plan& plan, const StoredForm& form);
 
+// The value itself, or its Rounded if it is kept narrow.
+Operand operand_of(Plan& plan, ValueId id);
+// Room that the kernel which makes a temporary fills as well, to spare products the rounding. None unless they want it.
+Ref narrow_copy_to_fill(Plan& plan, ValueId id);
+
 Ref floats_of(Plan& plan, const Operand& operand);
 // Without rounding anything.
 Stored stored_of(Plan& plan, const Operand& operand);

@@ -42,7 +42,8 @@ void launch_product_tiles(Plan& plan, std::string_view kernel, const Product& pr
                           const Stored& b, std::vector<Argument> arguments) {
   const Parts& parts = product.parts;
   const Ref& addend = product.addend;
-  const ProductTiling tiling = choose_product_tiling(plan, parts, size);
+  ProductTiling tiling = choose_product_tiling(plan, parts, size);
+  if (product.result.is_narrow()) tiling.splits = 1;
   const bool is_split = tiling.splits > 1;
   const Ref result =
       is_split ? plan.temporary(tiling.splits * product.result.rows, product.result.columns) : product.result;
@@ -64,6 +65,8 @@ void launch_product_tiles(Plan& plan, std::string_view kernel, const Product& pr
                     {"addend_stride", addend ? addend_stride : -1},
                     {"result_stride", result.columns},
                     {"wide_result", result.rows_are_aligned(16) && addend.starts_aligned(16) && addend_stride % 4 == 0},
+                    {"narrow_addend", addend.is_narrow()},
+                    {"narrow_result", result.is_narrow()},
                     {"scale", product.scale},
                     {"addend_scale", product.addend_scale},
                     {"division", static_cast<int>(parts.division)},

@@ -14,6 +14,7 @@ void add_launches(Plan& plan, const Node& node, const Rope& op) {
   const int64_t pairs = turns.columns / 2;
   const bool wide = op.head_dim % 4 == 0 && pairs % 4 == 0 && x.starts_aligned(16) && turns.starts_aligned(16) &&
                     y.starts_aligned(16);
+  assert(wide || (!x.is_narrow() && !y.is_narrow()));
   const int64_t run = wide ? 4 : 1;
   const int64_t tasks = x.size() / op.head_dim * (op.head_dim - pairs) / run;
   plan.launch("rope", ceil_div(tasks, kRopeThreads),
@@ -21,7 +22,9 @@ void add_launches(Plan& plan, const Node& node, const Rope& op) {
                {"x", x},
                {"turns", turns},
                {"y", y},
-               {"tasks", tasks},
+               {"narrow_x", x.is_narrow()},
+{"narrow_y", y.is_narrow()},
+{"tasks", tasks},
                {"heads", x.columns / op.head_dim},
                {"head_dim", op.head_dim / run},
                {"pairs", pairs / run},
