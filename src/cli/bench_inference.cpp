@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "cli/bench_weights.h"
 #include "cli/rehearsals.h"
 #include "core/machine.h"
 #include "core/random.h"
 #include "core/stopwatch.h"
 #include "core/units.h"
+#include "models/gguf_mix.h"
 
 namespace treadle {
 
@@ -19,6 +21,9 @@ void InferenceBench::declare(Flags& flags) {
   flags.integer("--gen-tokens", generated_tokens_, {0, kMostTokens}, "Tokens to decode after them. Default: 64");
   flags.integer("--parallel", sequences_, {1, 4096}, "Sequences that run together. Default: 1");
   flags.integer("--repetitions", repetitions_, {1, 1000}, "Timed runs, of which the median counts. Default: 3");
+  flags.add({"--type", "NAME",
+             "Of the random weights of --config: f32, bf16, q8_0, q4_0, q4_k_m and others. Default: f32",
+             Flag::Values::kOne, [this](const std::string& name) { matrix_type_ = find_gguf_mix(name).usual; }});
 }
 
 SessionOptions InferenceBench::session_options(const Invocation& invocation) const {
@@ -28,13 +33,17 @@ SessionOptions InferenceBench::session_options(const Invocation& invocation) con
 
 Backend& InferenceBench::place(Invocation& invocation, Model& model) const {
   require(prompt_tokens_ + generated_tokens_ > 0, "--prompt-tokens and --gen-tokens cannot both be 0");
+  require(model.weights.empty() || !matrix_type_, "--type is for --config; to change a model's type, use export");
   if (model.weights.empty()) {
-    const Backend& backend = invocation.backend();
-    const TensorType all = f32({model.architecture->parameter_count()});
-    const int64_t bytes = all.bytes() + (backend.uses_host_memory() ? backend.packed_bytes(all) : 0);
-    require(bytes <= available_memory(), "random weights need {} of memory, but {} is free; use a smaller model",
-            format_bytes(bytes), format_bytes(available_memory()));
-    model.weights = random_weights(*model.architecture, invocation.seed.value_or(0));
+    const Architecture& architecture = *model.architecture;
+    const DType type = matrix_type_.value_or(DType::kF32);
+    // They overlap, so the largest bounds what they take before they are packed. Placing them checks the rest.
+    int64_t largest = 0;
+    for (const Parameter& parameter : architecture.parameters())
+      largest = std::max(largest, f32(parameter.shape).bytes());
+    require(largest <= available_memory(), "random weights need {} of memory, but {} is free; use a smaller model",
+            format_bytes(largest), format_bytes(available_memory()));
+    model.weights = overlapping_weights(architecture, type, invocation.seed.value_or(0));
   }
   return invocation.place(*model.architecture, {session_rehearsal(model, session_options(invocation))});
 }

@@ -22,6 +22,7 @@ class InferenceBench {
   int64_t generated_tokens_ = 64;
   int32_t sequences_ = 1;
   int64_t repetitions_ = 3;
+  std::optional<DType> matrix_type_;
 };
 
 }  // namespace treadle

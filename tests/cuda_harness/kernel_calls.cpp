@@ -93,7 +93,7 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module,
     const std::string symbol = name;
     const Kernel* kernel = Kernel::find(symbol.substr(0, symbol.rfind("_shape")).c_str());
     if (kernel == nullptr || !symbol.ends_with("_shape")) return CUDA_ERROR_NOT_FOUND;
-    const std::array shape{kernel->threads, kernel->shared_bytes};
+    const std::array shape{kernel->threads, kernel->shared_bytes, 0};  // Launches never overlap here.
     *address = allocate(sizeof(shape));
     if (*address == 0) return CUDA_ERROR_OUT_OF_MEMORY;
     module->globals.push_back({*address, sizeof(shape)});
@@ -128,4 +128,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y,
       return execute(*kernel, groups, threads, shared_bytes, words.data());
     });
   });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters, void** extra) {
+  if (config->numAttrs != 0) return refuse(CUDA_ERROR_NOT_SUPPORTED, "a launch has attributes");
+  return cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+                        config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, parameters,
+                        extra);
 }

@@ -17,13 +17,13 @@ endif()
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 treadle_describe_kernels(cuda cpp ${generated})
 
-# No kernel depends on its architecture, so one PTX, of the oldest, serves them all.
+# Later GPUs compile the PTX of the newest architecture.
 set(architectures ${TREADLE_CUDA_ARCHITECTURES})
 list(SORT architectures COMPARE NATURAL)
-list(GET architectures 0 oldest)
-list(JOIN architectures ",sm_" machines)
-set(nvcc_options -std=c++20 -fatbin -arch=compute_${oldest} -code=compute_${oldest},sm_${machines}
-    -Xfatbin=-compress-all -Xptxas=--warn-on-spills)
+list(GET architectures -1 newest)
+list(TRANSFORM architectures REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0" OUTPUT_VARIABLE machines)
+set(nvcc_options -std=c++20 -fatbin ${machines} -gencode=arch=compute_${newest},code=compute_${newest}
+    -diag-suppress=177 -Xfatbin=-compress-all -Xptxas=--warn-on-spills)
 if(TREADLE_CUDA_FORBID_SPILLS)
   list(APPEND nvcc_options -Xptxas=--warning-as-error)
 endif()

@@ -56,7 +56,7 @@ struct Api {
   TREADLE_DRIVER_FUNCTION(find_function, cuModuleGetFunction);
   TREADLE_DRIVER_FUNCTION(find_global, cuModuleGetGlobal);
   TREADLE_DRIVER_FUNCTION(set_function_attribute, cuFuncSetAttribute);
-  TREADLE_DRIVER_FUNCTION(launch, cuLaunchKernel);
+  TREADLE_DRIVER_FUNCTION(launch, cuLaunchKernelEx);
 
   TREADLE_DRIVER_FUNCTION(begin_capture, cuStreamBeginCapture);
   TREADLE_DRIVER_FUNCTION(end_capture, cuStreamEndCapture);

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "backends/cuda/chain.h"
 #include "backends/cuda/compiled_kernels.h"
 #include "backends/cuda/library_products.h"
 #include "backends/cuda/recording.h"
@@ -79,7 +80,9 @@ class CudaDriver final : public gpu::Driver {
  public:
   explicit CudaDriver(const Card& card)
       : traits_(card.traits()), context_(std::make_shared<Context>(card.device, traits_.id)), staging_(*context_) {
-    launchers_.push_back(make_compiled_kernels(*context_));
+    auto kernels = std::make_unique<CompiledKernels>(*context_);
+    kernels_ = kernels.get();
+    launchers_.push_back(std::move(kernels));
     launchers_.push_back(make_library_products(*context_));
   }
 
@@ -132,6 +135,7 @@ class CudaDriver final : public gpu::Driver {
 
   std::unique_ptr<gpu::Recording> record(std::vector<gpu::Launch> launches) override {
     context_->make_current();
+    if (can_chain(*kernels_, launches)) return record_chain(context_, *kernels_, std::move(launches));
     std::vector<Stage> stages;
     for (const gpu::Launch& launch : launches) {
       if (stages.empty() || launch.after_barrier) stages.emplace_back();
@@ -161,6 +165,7 @@ class CudaDriver final : public gpu::Driver {
   std::shared_ptr<const Context> context_;
   Staging staging_;
   std::vector<std::unique_ptr<Launcher>> launchers_;
+  CompiledKernels* kernels_;  // One of those.
 };
 
 }  // namespace

@@ -59,10 +59,7 @@ class GraphRecording final : public gpu::Recording {
  public:
   GraphRecording(std::shared_ptr<const Context> context, std::vector<Stage> stages)
       : context_(std::move(context)), stages_(std::move(stages)) {
-    if (stages_.empty()) return;
-    Capture capture(*context_);
-    for (const Stage& stage : stages_) capture.add(stage);
-    graph_ = capture.finish();
+    if (!stages_.empty()) graph_ = capture_stages(*context_, stages_);
   }
 
   void run() override {
@@ -104,6 +101,12 @@ class GraphRecording final : public gpu::Recording {
 };
 
 }  // namespace
+
+Owned<CUgraphExec> capture_stages(const Context& context, std::span<const Stage> stages) {
+  Capture capture(context);
+  for (const Stage& stage : stages) capture.add(stage);
+  return capture.finish();
+}
 
 std::unique_ptr<gpu::Recording> record_stages(std::shared_ptr<const Context> context, std::vector<Stage> stages) {
   return std::make_unique<GraphRecording>(std::move(context), std::move(stages));

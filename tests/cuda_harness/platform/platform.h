@@ -13,7 +13,7 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
 #define ENTRY_POINT(symbol, count, ...)                                                          \
   const harness::Kernel symbol(#symbol, __VA_ARGS__::kThreads, __VA_ARGS__::kSharedBytes, count, \
-                               [](const uint* words) { __VA_ARGS__{{words}}.run(); });
+                               run_thread<__VA_ARGS__>);
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace treadle::dialect {
@@ -43,6 +43,19 @@ struct Elements {
 template <class T>
 FN Elements<T> global_elements(uint64_t address) {
   return {address, harness::allocation_around(address)};
+}
+
+// It only checks the range.
+template <class T>
+FN void prefetch_bytes(Elements<T> global, int bytes) {
+  harness::check_access(global.bounds, global.address, bytes, 16);
+  harness::check_access(global.bounds, global.address + bytes, 0, 16);
+}
+
+template <class Body>
+void run_thread(const uint* words) {
+  if constexpr (requires { &Body::prefetch; }) Body{{words}}.prefetch();
+  Body{{words}}.run();
 }
 
 template <class T>

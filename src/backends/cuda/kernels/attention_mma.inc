@@ -142,7 +142,8 @@ FN void hide(Scores& numbers, int first, float hidden) {
 
 // A thread's share of its `i`th row, which is a key's or a query's.
 template <int kCount>
-FN void store_row(Floats matrix, int width, bool narrow, bool of_keys, const vec4 (&sums)[kBlocks][kCount], int i, float factor) {
+FN void store_row(Floats matrix, int width, bool narrow, bool of_keys, const vec4 (&sums)[kBlocks][kCount], int i,
+                  float factor) {
   const int index = owned.begin + own_row(i);
   if (index >= owned.end) return;
   const Head head = any_head(matrix, of_keys ? key_head_index(index) : query_head_index(index), width, width, narrow);

@@ -86,6 +86,8 @@ FN int lane_index() { return thread_index() % kLanes; }
 FN int subgroup_index() { return thread_index() / kLanes; }
 FN void sync_group_memory() { sync_group(); }
 
+FN void prefetch_words(Words from, int count) { prefetch_bytes(from.at, 4 * count); }
+
 template <class T>
 FN T subgroup_sum(T value) {
   UNROLL for (int mask = kLanes / 2; mask > 0; mask /= 2) value += shuffle_xor(value, mask);

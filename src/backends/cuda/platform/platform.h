@@ -3,17 +3,19 @@
 
 #include <cstdint>
 
+#include "../link.h"
+
 #define FN __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 
-// The host reads a kernel's threads and shared bytes from the array beside it.
-#define ENTRY_POINT(symbol, count, ...)                                                          \
-  extern "C" {                                                                                   \
-  __device__ int symbol##_shape[2] = {__VA_ARGS__::kThreads, __VA_ARGS__::kSharedBytes};         \
-  __global__ __launch_bounds__(__VA_ARGS__::kThreads, __VA_ARGS__::kResidentGroups) void symbol( \
-      const __grid_constant__ ArgumentWords<count> words) {                                      \
-    __VA_ARGS__{{words.at}}.run();                                                               \
-  }                                                                                              \
+// The host reads a kernel's threads, its shared bytes and whether it can be chained from the array beside it.
+#define ENTRY_POINT(symbol, count, ...)                                                             \
+  extern "C" {                                                                                      \
+  __device__ int symbol##_shape[3] = {__VA_ARGS__::kThreads, __VA_ARGS__::kSharedBytes, kCanChain}; \
+  __global__ __launch_bounds__(__VA_ARGS__::kThreads, __VA_ARGS__::kResidentGroups) void symbol(    \
+      const __grid_constant__ ArgumentWords<count> words, const cuda::Link link) {                  \
+    run_in_chain<__VA_ARGS__>(words.at, link);                                                      \
+  }                                                                                                 \
   }
 
 namespace treadle::dialect {
@@ -64,6 +66,46 @@ template <class T>
 FN T shuffle_xor(T value, int mask) {
   return __shfl_xor_sync(~0U, value, mask);
 }
+
+#if __CUDA_ARCH__ >= 900
+constexpr bool kCanChain = true;
+
+FN void prefetch_bytes(const void* global, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(__cvta_generic_to_global(global)), "r"(bytes));
+}
+
+FN void let_next_launch_start() { asm volatile("griddepcontrol.launch_dependents;" : : : "memory"); }
+FN void wait_for_previous_launch() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
+
+FN void note_time(uint64_t address) {
+  asm volatile("{ .reg .u64 now; mov.u64 now, %%globaltimer; red.global.max.u64 [%0], now; }"
+               :
+               : "l"(address)
+               : "memory");
+}
+
+// link.h has the protocol.
+template <class Body>
+FN void run_in_chain(const uint* words, const cuda::Link& link) {
+  if (link.place != cuda::Link::kFirst) let_next_launch_start();
+  if constexpr (requires { &Body::prefetch; }) Body{{words}}.prefetch();
+  if (link.place != cuda::Link::kLater) wait_for_previous_launch();
+  if (link.place == cuda::Link::kFirst) let_next_launch_start();
+  if (link.start_time != 0 && thread_index() == 0 && group_index() == 0) note_time(link.start_time);
+  Body{{words}}.run();
+  if (link.end_time != 0 && thread_index() == 0) note_time(link.end_time);
+  if (link.place == cuda::Link::kLater && blockIdx.x == gridDim.x - 1) wait_for_previous_launch();
+}
+#else
+constexpr bool kCanChain = false;
+
+FN void prefetch_bytes(const void* /*global*/, int /*bytes*/) {}
+
+template <class Body>
+FN void run_in_chain(const uint* words, const cuda::Link& /*link*/) {
+  Body{{words}}.run();
+}
+#endif
 
 FN float uintBitsToFloat(uint bits) { return __uint_as_float(bits); }
 FN uint floatBitsToUint(float value) { return __float_as_uint(value); }

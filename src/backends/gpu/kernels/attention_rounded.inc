@@ -29,7 +29,8 @@ FN Rows rows_at(Word4s chunks, int stride, int width, int first, Span present) {
 FN Rows query_rows(Word4s matrix, int width, int first, Span present) {
   const int chunks = padded_chunks(width);
   const int index = queries_in_place ? first * kv_heads + kv_head : arranged_query(first);
-  return rows_at(ROW(Word4s, matrix, index, chunks), queries_in_place ? kv_heads * chunks : chunks, width, first, present);
+  return rows_at(ROW(Word4s, matrix, index, chunks), queries_in_place ? kv_heads * chunks : chunks, width, first,
+                 present);
 }
 
 // In a cache they end with the page.

@@ -33,6 +33,6 @@ CONSTANT uint kReadUnaligned = 1U;  // At its own columns.
 CONSTANT uint kReadPeriodic = 2U;   // In a short row that repeats, aligned.
 CONSTANT uint kReadShared = 3U;     // All four are one number.
 CONSTANT uint kReadScattered = 4U;  // Each is found alone.
-CONSTANT uint kReadNarrow = 5U;  // At its own columns, in 16 bits.
+CONSTANT uint kReadNarrow = 5U;     // At its own columns, in 16 bits.
 
 #endif

@@ -73,7 +73,7 @@ Ref AttentionCall::rounded(ValueId id, int64_t heads) const {
     plan.launch("attention_rounding", ceil_div(all_chunks, kGroupChunks),
                 {{"x", x},
                  {"narrow_x", x.is_narrow()},
-{"rounded", result},
+                 {"rounded", result},
                  {"aligned", aligned},
                  {"tokens", x.rows},
                  {"kv_heads", form.kv_heads},

@@ -19,8 +19,8 @@ std::vector<Argument> prepare_attention_operands(const AttentionCall& call, cons
   const Ref statistics = plan.temporary(call.q.rows * call.form.heads, 4);
   plan.launch("attention_statistics", ceil_div(statistics.rows, kGroupQueries),
               {{"y", y},
-{"narrow_y", y.is_narrow()},
-{"narrow_dy", dy.is_narrow()},
+               {"narrow_y", y.is_narrow()},
+               {"narrow_dy", dy.is_narrow()},
                {"log_sums", plan.value(node.inputs[5])},
                {"dy", dy},
                {"statistics", statistics},
@@ -31,8 +31,8 @@ std::vector<Argument> prepare_attention_operands(const AttentionCall& call, cons
                {"sharing_heads", call.sharing_heads},
                {"value_dim", call.value_dim},
                {"rounds", static_cast<bool>(rounded_dy)}});
-  std::vector<Argument> operands =
-      rounds ? call.rounded_operands(node, in_place) : std::vector<Argument>{{"q", call.q}, {"k", call.k}, {"v", call.v}};
+  std::vector<Argument> operands = rounds ? call.rounded_operands(node, in_place)
+                                          : std::vector<Argument>{{"q", call.q}, {"k", call.k}, {"v", call.v}};
   operands.insert(operands.end(), {{"dy", rounded_dy ? rounded_dy : dy}, {"statistics", statistics}});
   return operands;
 }
@@ -60,7 +60,8 @@ void add_attention_gradient_by_side(const AttentionCall& call, const Node& node,
     const Ref d_owned = call.plan.value(node.outputs[owns_keys ? 1 : 0]);
     const Ref dv = owns_keys ? call.plan.value(node.outputs[2]) : Ref{};
     std::vector<Argument> arguments = operands;
-    if (rounds) arguments.insert(arguments.end(), {{"narrow_d_owned", d_owned.is_narrow()}, {"narrow_dv", dv.is_narrow()}});
+    if (rounds)
+      arguments.insert(arguments.end(), {{"narrow_d_owned", d_owned.is_narrow()}, {"narrow_dv", dv.is_narrow()}});
     arguments.insert(arguments.end(),
                      {rounds ? Argument{"kKeyWidth", mma_width} : Argument{"kFours", columns <= 64 ? 1 : 2},
                       {"kOwnsKeys", owns_keys},
@@ -79,8 +80,9 @@ void add_launches(Plan& plan, const Node& node, const AttentionGradient& op) {
   const bool may_round = plan.precision() != Precision::kF32;
   if (may_round && plan.has_kernel("attention_gradient_cooperative"))
     return add_attention_gradient_by_input(call, node);
-  add_attention_gradient_by_side(call, node,
-                                 may_round && plan.has_kernel("attention_gradient_mma") ? mma_key_width(call.key_dim, call.value_dim) : 0);
+  add_attention_gradient_by_side(
+      call, node,
+      may_round && plan.has_kernel("attention_gradient_mma") ? mma_key_width(call.key_dim, call.value_dim) : 0);
 }
 
 }  // namespace treadle::gpu

@@ -112,7 +112,8 @@ class ChunkedLoss {
       add_losses(chunk, logits, logits, kFloats);
       return add_gradients(chunk, logits, 1);
     }
-    const Rounded dlogits = narrow_logits_ ? Rounded{{logits, {Encoding::kBF16, vocabulary_}}} : rounded_temporary(plan_, x.rows, vocabulary_);
+    const Rounded dlogits = narrow_logits_ ? Rounded{{logits, {Encoding::kBF16, vocabulary_}}}
+                                           : rounded_temporary(plan_, x.rows, vocabulary_);
     add_losses(chunk, logits, dlogits.matrix.data, kRounded);
     add_gradients(chunk, dlogits, 1 / kRoundedMultiplier);
   }
@@ -120,7 +121,7 @@ class ChunkedLoss {
   void add_losses(int64_t chunk, Ref logits, Ref gradient, GradientForm form) {
     plan_.launch("logit_loss", logits.rows,
                  {{"logits", logits},
-{"kNarrowLogits", narrow_logits_},
+                  {"kNarrowLogits", narrow_logits_},
                   {"row_tokens", rows_of(row_tokens_, chunk)},
                   {"targets", targets_},
                   {"losses", rows_of(row_losses_, chunk)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "backends/gpu/lowering/attention_call.h"
 #include "backends/gpu/lowering/few_rows.h"
@@ -28,7 +29,9 @@ Stances formula_stances(const Graph& graph, const Node& node, const Pointwise& o
   const auto suits = [](int64_t group) { return group == 1 || (group % 4 == 0 && group <= 4 * kStreamingThreads); };
   const bool has_whole_quads =
       std::ranges::all_of(op.expression.instructions(),
-                          [&](const Instruction& term) { return term.opcode != Opcode::kGroupSum || (term.group > 1 && suits(term.group)); }) &&
+                          [&](const Instruction& term) {
+                            return term.opcode != Opcode::kGroupSum || (term.group > 1 && suits(term.group));
+                          }) &&
       std::ranges::all_of(node.outputs, [&](ValueId id) { return suits(op.repeats(graph[id].type)); });
   const auto stances = std::views::transform([&](ValueId id) {
     return has_whole_quads && graph[id].type.shape == op.shape ? Stance::kAccepts : Stance::kRefuses;
@@ -60,7 +63,8 @@ Stances stances_of(const Graph& graph, const Node& node) {
   if (const auto* op = node.op.as<Attention>(); op != nullptr && node.inputs.size() == 4) {
     if (attention_takes_narrow(graph, node, *op)) return {{kRounds, kRounds, kRounds}, {kRounds}};
   }
-  if (const auto* op = node.op.as<AttentionGradient>(); op != nullptr && attention_takes_narrow(graph, node, op->forward)) {
+  if (const auto* op = node.op.as<AttentionGradient>();
+      op != nullptr && attention_takes_narrow(graph, node, op->forward)) {
     return {{kRounds, kRounds, kRounds, kRefuses, kAccepts, kRefuses, kRounds}, {kRounds, kRounds, kRounds}};
   }
   return {};
@@ -79,7 +83,7 @@ struct Votes {
 };
 
 std::vector<Votes> collect_votes(const Graph& graph) {
-  std::vector<Votes> votes(graph.use_counts().size());
+  std::vector<Votes> votes(graph.value_count());
   const auto at = [](const std::vector<Stance>& stances, int64_t i) {
     return i < std::ssize(stances) ? stances[i] : Stance::kRefuses;
   };

@@ -96,6 +96,7 @@ void sync_group_memory() {
   barrier();
 }
 void sync_subgroup() { subgroupBarrier(); }
+void prefetch_words(Words from, int count) {}
 
 float shuffle(float value, int lane) { return subgroupShuffle(value, lane); }
 int shuffle(int value, int lane) { return subgroupShuffle(value, lane); }
