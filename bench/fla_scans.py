@@ -21,7 +21,7 @@ RWKV7_LOWEST_LOG_DECAY = -0.61
 
 
 def training_step(scan: str, shape: list[int]) -> Callable[[], object]:
-    """`shape` is sequences, tokens, heads and the size of a head. As in Treadle, gates and norms come before the scan."""
+    """`shape` is sequences, tokens, heads and the size of a head. Gates and norms are left out, as in Treadle."""
     q, k, v, dout = (torch.randn(shape, dtype=torch.bfloat16) for _ in range(4))
     unit = normalize(k, dim=-1)
     g = RWKV7_LOWEST_LOG_DECAY * torch.rand(shape)

@@ -22,6 +22,10 @@ set_source_files_properties(${wrappers} PROPERTIES LANGUAGE CXX)
 target_link_libraries(cuda_harness PRIVATE cuda_emulator)
 set_target_properties(cuda_harness PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda_harness)
+# The same file answers for cuBLASLt, whose major version is the toolkit's.
+find_package(CUDAToolkit QUIET)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/cuda_harness)
+file(CREATE_LINK libcuda.so.1 ${PROJECT_BINARY_DIR}/cuda_harness/libcublasLt.so.${CUDAToolkit_VERSION_MAJOR} SYMBOLIC)
 
 # The harness's own tests, with kernels that are faulty on purpose.
 file(GLOB test_kernels CONFIGURE_DEPENDS tests/*.kernel)

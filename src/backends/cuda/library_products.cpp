@@ -77,7 +77,6 @@ class LibraryCall {
     set(CUBLASLT_MATMUL_DESC_TRANSB, a_across ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (number("addend_stride") == 0) {
       set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
-      set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, CUDA_R_32F);
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffer("addend"));
     }
     a_ = layout(CUDA_R_16BF, a_across ? rows : depth, a_across ? depth : rows, number("a_stride"));

@@ -78,6 +78,21 @@ void add_epilogues(Table& table) {
   }
 }
 
+// Large enough for a vendor's library. The first product's result is only a step, so it may be kept in 16 bits.
+void add_large_products(Table& table) {
+  for (Product p : in_every_layout({{392, 208, 216}})) {
+    p.form.scale = 1 / std::sqrt(static_cast<float>(p.k));
+    table.push_back({p.name("large"), [p](Builder& builder) {
+                       const Value a = builder.input(p.a());
+                       const Value b = builder.input(p.b());
+                       if (p.form.transpose_a) return accumulate(builder.state({p.m, p.n}), matmul(a, b, p.form));
+                       builder.result(
+                           sigmoid(matmul(a, b, p.form) + matmul(a, builder.constant(p.b(), DType::kF16), p.form)));
+                       builder.result(matmul(a, b, p.form) + builder.input({p.n}));
+                     }});
+  }
+}
+
 void add_constants(Table& table, DType dtype) {
   const auto kind = [&](std::string_view operand) { return fmt::format("{}_{}", format_as(dtype), operand); };
   for (const Product& p : in_every_layout({{1, 130, 33}, {3, 17, 1025}, {8, 24, 64}, {49, 65, 7}})) {
@@ -155,6 +170,7 @@ void add_unusual_values(Table& table) {
 void add_matmul_cases(Table& table) {
   add_sizes(table);
   add_epilogues(table);
+  add_large_products(table);
   for (const DType dtype : kConstantTypes) add_constants(table, dtype);
   add_shared_operands(table);
   add_unusual_values(table);

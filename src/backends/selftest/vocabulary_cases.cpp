@@ -87,6 +87,12 @@ void add_heads(Table& table) {
                      const Value x = embedding(words, s.ids(builder));
                      builder.result(head_loss(x, words, s.ids(builder)));
                    }});
+  const Sizes large{200, 1301, 68};  // Enough for a vendor's library.
+  table.push_back({large.name("head_loss/large"), [large](Builder& builder) {
+                     const Value x = builder.parameter(large.activations());
+                     const Value head = builder.parameter(large.words(), large.for_unit_logits());
+                     builder.result(head_loss(x, head, large.ids_with_outsiders(builder)));
+                   }});
   // Logits past 88 overflow a float32 exponential. The operands are exact in bf16, where rounding them would change
   // the probabilities by tenths.
   const auto large_logits = [s](Builder& builder) {

@@ -50,7 +50,7 @@ class ChunkedLoss {
         outputs_(outputs),
         vocabulary_(plan.graph()[inputs[1]].type.rows()),
         skips_spare_rows_(!library_takes(plan, {x_.rows, vocabulary_, x_.columns})),
-        narrow_logits_(!skips_spare_rows_ && outputs.has_gradients() && !bias_),
+        narrow_logits_(getenv("X_NL") && !skips_spare_rows_ && outputs.has_gradients() && !bias_),
         chunk_rows_(loss_chunk_rows(plan, x_, vocabulary_, narrow_logits_ ? 2 : 4)),
         row_tokens_(plan.temporary(x_.rows, 1)),
         token_rows_(plan.temporary(x_.rows, 1)),
