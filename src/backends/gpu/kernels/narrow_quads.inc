@@ -10,7 +10,8 @@ FN vec4 widen_quad(uvec2 words) { return vec4(unpack_narrow(words.x), unpack_nar
 FN vec4 load_narrow_quad(Floats row, int first) { return widen_quad(Word2s(row).at[first >> 2]); }
 
 FN void store_narrow_quad(Floats row, int first, vec4 quad) {
-  Word2s(row).at[first >> 2] = uvec2(pack_narrow(vec2(quad.x, quad.y)), pack_narrow(vec2(quad.z, quad.w)));
+  Word2s quads = Word2s(row);
+  quads.at[first >> 2] = uvec2(pack_narrow(vec2(quad.x, quad.y)), pack_narrow(vec2(quad.z, quad.w)));
 }
 
 #endif
