@@ -13,6 +13,7 @@ dependencies:
   # Tests and their oracles
   - python>=3.11
   - pytest=9
+  - pytest-xdist
   - numpy
   - pytorch-cpu
   - safetensors

@@ -44,7 +44,8 @@ void RmsNormGradient::reference(Inputs inputs, Outputs outputs) const {
     mean /= static_cast<double>(x.columns);
     for (int64_t i = 0; i < x.columns; ++i) {
       const double unit = x(token, i) * scale;
-      outputs[0](token, i) = (gain[i] * dy(token, i) - unit * mean) * scale;
+      outputs[0](token, i) =
+          (gain[i] * dy(token, i) - unit * mean) * scale + (inputs.size() > 3 ? inputs[3](token, i) : 0);
       outputs[1].data[i] += dy(token, i) * unit;
     }
   }

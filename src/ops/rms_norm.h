@@ -16,7 +16,7 @@ struct RmsNorm {
   Values backward(const Backward& node) const;
 };
 
-// Inputs: x, gain, dy. Outputs: dx, dgain.
+// Inputs: x, gain, dy, and perhaps an addend for dx, such as a residual stream's gradient. Outputs: dx, dgain.
 struct RmsNormGradient {
   static constexpr std::string_view kName = "rms_norm_gradient";
   static constexpr int kAccumulatedOutput = 1;

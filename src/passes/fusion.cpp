@@ -7,6 +7,7 @@
 #include "ops/head_loss.h"
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
+#include "ops/rms_norm.h"
 #include "passes/dead_code.h"
 
 namespace treadle {
@@ -119,6 +120,15 @@ std::optional<Node> join_addition(const Graph& graph, const std::vector<int>& us
     if (earlier.inputs.size() > 2 || !fits) return {};
     node.op = MatMul{product->transpose_a, product->transpose_b, product->scale};
     node.inputs.push_back(addition->addend);
+    return node;
+  }
+  if (earlier.op.as<RmsNormGradient>() != nullptr && addition->output == 0) {
+    const ValueId addend = addition->addend;
+    if (earlier.inputs.size() > 3 || graph[addend].type != graph[result].type || graph.alias(addend, result) ||
+        touches(graph, earlier.outputs, addend)) {
+      return {};
+    }
+    node.inputs.push_back(addend);
     return node;
   }
   if (addition->addend != result || earlier.op.accumulated_output() != addition->output) return {};

@@ -41,6 +41,8 @@ def lavapipe(build: Path) -> dict[str, str]:
         "VK_LAYER_REPORT_FLAGS": "error,warn",
         "VK_LAYER_DEBUG_ACTION": "VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK",
         "VK_LAYER_LOG_FILENAME": "/dev/stderr",
+        # Lavapipe takes minutes to compile the shaders, so that work is kept beyond this build.
+        "MESA_SHADER_CACHE_DIR": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
         "XDG_CACHE_HOME": str(build / "gpu_caches"),
         "LP_NUM_THREADS": "1",  # The tests run side by side.
     }

@@ -12,10 +12,7 @@
 namespace treadle::test {
 namespace {
 
-<<<<<<< HEAD
 // The reference is what they are judged by. GPUs have tests of their own.
-=======
->>>>>>> dd30c4a (wip tests)
 std::vector<DeviceOptions> devices_to_check() {
   std::vector<DeviceOptions> devices;
   for (const std::string& instruction_set : cpu_instruction_sets()) {

@@ -19,6 +19,12 @@ void add_norms(Table& table) {
                        builder.result(rms_norm(x, builder.parameter({shape[1]}), 0.1));
                      }});
   }
+  for (const Shape& shape : {Shape{13, 35}, Shape{3, 4104}}) {
+    table.push_back({fmt::format("rms_norm/residual/{}", fmt::join(shape, "x")), [shape](Builder& builder) {
+                       const Value x = tanh(builder.parameter(shape));
+                       builder.result(x + rms_norm(x, builder.parameter({shape[1]}), 0.1));
+                     }});
+  }
   for (const DType dtype : kConstantTypes) {
     table.push_back({fmt::format("rms_norm/{}_gain", format_as(dtype)), [dtype](Builder& builder) {
                        const Value x = builder.parameter({7, 35});

@@ -1,4 +1,5 @@
 #include "backends/gpu/lowering/lowering.h"
+#include "backends/gpu/lowering/product_operand.h"
 #include "backends/gpu/lowering/sum.h"
 #include "backends/gpu/lowering/teams.h"
 
@@ -28,14 +29,16 @@ void add_launches(Plan& plan, const Node& node, const RmsNorm& op) {
                {"width", x.columns},
                {"team", team},
                {"epsilon", op.epsilon},
-               {"wide", has_wide_rows({x, gain, y}, x.columns)}});
+               {"kWide", x.columns % 4 == 0 && has_wide_rows({x, gain, y}, x.columns)}});
 }
 
 void add_launches(Plan& plan, const Node& node, const RmsNormGradient& op) {
   const Ref x = plan.value(node.inputs[0]);
   const Ref gain = plan.value(node.inputs[1]);
   const Ref dy = plan.value(node.inputs[2]);
+  const Ref addend = node.inputs.size() > 3 ? plan.value(node.inputs[3]) : Ref{};
   const Ref dx = plan.value(node.outputs[0]);
+  const Ref dx_copy = narrow_copy_to_fill(plan, node.outputs[0]);
   const int64_t team = norm_team(plan, x);
   // Its registers let only half the usual number of groups run at once.
   const int64_t pass_rows = rows_in_a_pass(x.rows, groups_to_fill(plan) / 2 * kStreamingThreads / team);
@@ -44,15 +47,19 @@ void add_launches(Plan& plan, const Node& node, const RmsNormGradient& op) {
               {{"x", x},
                {"gain", gain},
                {"dy", dy},
-               {"narrow_dy", dy.is_narrow()},
+               {"kNarrowDy", dy.is_narrow()},
+               {"addend", addend},
+               {"has_addend", static_cast<bool>(addend)},
                {"dx", dx},
+               {"dx_copy", dx_copy},
+               {"has_copy", static_cast<bool>(dx_copy)},
                {"shares", shares},
                {"rows", x.rows},
                {"pass_rows", pass_rows},
                {"width", x.columns},
                {"team", team},
                {"epsilon", op.epsilon},
-               {"wide", has_wide_rows({x, gain, dy, dx}, x.columns)}});
+               {"kWide", x.columns % 4 == 0 && has_wide_rows({x, gain, dy, addend, dx}, x.columns)}});
   add_column_sums(plan, shares, plan.value(node.outputs[1]), node.accumulates);
 }
 

@@ -73,7 +73,7 @@ Stances stances_of(const Graph& graph, const Node& node) {
 struct Votes {
   Stance maker = Stance::kRefuses;
   Stance least_willing_reader = Stance::kRounds;
-  bool is_formula_result = false;
+  bool maker_can_copy = false;
   bool is_multiplied = false;
 
   bool allow_narrow() const {
@@ -97,7 +97,9 @@ std::vector<Votes> collect_votes(const Graph& graph) {
       const TensorType& type = graph[id].type;
       if (!graph[id].is_temporary() || type.rows() <= kFewRows || type.columns() % 8 != 0) continue;
       votes[id].maker = at(stances.outputs, i);
-      votes[id].is_formula_result = node.op.as<Pointwise>() != nullptr && votes[id].maker == Stance::kAccepts;
+      votes[id].maker_can_copy = node.op.as<Pointwise>() != nullptr
+                                     ? votes[id].maker == Stance::kAccepts
+                                     : node.op.as<RmsNormGradient>() != nullptr && i == 0;
     }
   }
   return votes;
@@ -126,7 +128,7 @@ std::vector<Storage> choose_storage(const Plan& plan) {
   if (plan.precision() != Precision::kBF16 || !rounds_operands(plan)) return {};
   std::vector<Storage> storage;
   for (const Votes& votes : collect_votes(plan.graph())) {
-    const bool wants_copy = votes.is_formula_result && votes.is_multiplied;
+    const bool wants_copy = votes.maker_can_copy && votes.is_multiplied;
     storage.push_back(votes.allow_narrow() ? Storage::kNarrow : wants_copy ? Storage::kBoth : Storage::kFloats);
   }
   widen_mixed_sums(plan.graph(), storage);
