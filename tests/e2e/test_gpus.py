@@ -40,7 +40,7 @@ def assert_succeeds(program: Treadle, *command: object) -> None:
 
 
 # At f32 the optional features are not used.
-TABLES = [("cuda", F32), ("cuda", ()), ("vulkan8", ()), ("vulkan16", ()), ("baseline4", ()), ("baseline16", F32)]
+TABLES = [("cuda", F32), ("cuda", ()), ("vulkan8", ()), ("baseline4", ()), ("baseline8", F32)]
 
 
 @pytest.mark.parametrize(("name", "precision"), [(REAL, F32), (REAL, ())] if REAL else TABLES, ids="".join)

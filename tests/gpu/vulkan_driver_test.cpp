@@ -1,6 +1,8 @@
 // The Vulkan driver on lavapipe, which tests/vulkan_layer makes look like other devices.
 #include "backends/vulkan/vulkan_driver.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -75,6 +77,7 @@ int64_t count_bytes(gpu::Driver& driver, const gpu::Memory& memory, int value) {
 TEST_F(Lavapipe, AValidationMessageEndsTheProcess) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto fill_twice_without_a_barrier = [] {
+    ::dup2(STDERR_FILENO, STDOUT_FILENO);  // The layer prints to the second, and the test reads the first.
     auto instance = std::make_unique<Instance>();
     PhysicalDevice device = describe_devices(*instance).front();
     Runtime runtime(std::move(instance), std::move(device), "vulkan");
@@ -189,17 +192,17 @@ TEST_F(DiscreteCard, ThousandsOfTensorsShareAFewAllocationsAndGiveThemBack) {
 }
 
 TEST_F(DiscreteCard, AnArenaSpansBuffers) {
-  set("PRETEND_LARGEST_BUFFER", kMebibyte);
+  set("PRETEND_LARGEST_BUFFER", 16 * kMebibyte);
   const auto backend = make_gpu_backend(open_driver(0), Precision::kF32);
-  // Five temporaries of 400 KiB are alive at the sum.
+  // Five temporaries of 4 MiB are alive at the sum.
   const auto build = [](cases::Builder& builder) {
-    Values norms = {builder.input({100, 1024})};
+    Values norms = {builder.input({1024, 1024})};
     for (int i = 0; i < 5; ++i) norms.push_back(rms_norm(norms.back(), builder.input({1024}), 1e-5));
     builder.result(norms[5] + norms[4] + norms[3] + norms[2] + norms[1]);
   };
   const cases::Case test{"arena", build};
   EXPECT_TRUE(test::passes(compare(test, test::on_reference(test), run(test, *backend), Precision::kF32)));
-  EXPECT_THAT([&] { backend->allocate(f32({kMebibyte})); }, FailsWith("a buffer on vulkan:0 holds"));
+  EXPECT_THAT([&] { backend->allocate(f32({5 * kMebibyte})); }, FailsWith("a buffer on vulkan:0 holds"));
 }
 
 TEST_F(DiscreteCard, TooLittleMemoryIsAnErrorThatLeavesItUsable) {
