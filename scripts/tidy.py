@@ -65,7 +65,7 @@ class Tidy:
         """What every result depends on. The packages' names, which have their versions, stand for their headers."""
         packages = sorted(path.name for path in self.deps.glob("conda-meta/*.json"))
         version = output_of("clang-tidy", "--version").splitlines()[:2]
-        return [*version, *packages, text_of(ROOT / ".clang-tidy")]
+        return [*version, *packages, *map(text_of, [ROOT / ".clang-tidy", *sorted(ROOT.glob("tests/*/.clang-tidy"))])]
 
     def digest(self, texts: Iterable[str]) -> str:
         joined = "\0".join(texts).replace(str(self.deps), "").replace(str(ROOT), "")

@@ -68,7 +68,7 @@ void remember_pass(const std::string& subject) {
 void check_quickly(Backend& gpu) {
   const std::unique_ptr<Backend> reference = make_reference_backend();
   for (const cases::Case& test : cases::matching("")) {
-    if (std::ranges::count(quick_check_cases(), test.name) == 0) continue;
+    if (!std::ranges::contains(quick_check_cases(), test.name)) continue;
     const CaseReport report = compare(test, run(test, *reference), run(test, gpu), gpu.precision());
     require(report.passed(), "it differs from the CPU in {} ({}); `treadle selftest --device {}` shows more", test.name,
             report.worst, gpu.id());

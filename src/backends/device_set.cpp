@@ -90,7 +90,7 @@ void DeviceSet::open_list() {
   for (const std::string& name : names) {
     require(name != "auto", "--device {}: auto cannot be part of a list", request_.device);
     Backend& device = open(name, names);
-    require(std::ranges::count(devices_, device.id(), &Backend::id) == 0, "--device {} names {} twice", request_.device,
+    require(!std::ranges::contains(devices_, device.id(), &Backend::id), "--device {} names {} twice", request_.device,
             device.id());
     devices_.push_back(&device);
     if (name == "cpu") cpu_ = &device;

@@ -42,7 +42,7 @@ class RunCommand final : public Command {
   }
 
   void run(Invocation& invocation) override {
-    require(std::ranges::count(options_.stops, "") == 0, "--stop cannot be empty");
+    require(!std::ranges::contains(options_.stops, ""), "--stop cannot be empty");
     if (save_state_) require_saveable(invocation);
     const std::string prompt = prompt_.read();
     const Model model = model_.load();

@@ -20,8 +20,7 @@ namespace {
 std::string shell_word(const Path& path) {
   std::string text = path.string();
   const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("/._-+").find(static_cast<char>(letter)) != std::string_view::npos;
+    return std::isalnum(letter) != 0 || std::string_view("/._-+").contains(static_cast<char>(letter));
   };
   if (std::ranges::all_of(text, plain)) return text;
   std::string quoted = "'";

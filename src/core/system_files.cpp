@@ -24,7 +24,7 @@ std::vector<Path> cgroup_folders(const Path& root, const std::string& controller
   // A line is "id:controller,controller:/group", with no controllers in version 2.
   for (std::string id, controllers, group;
        std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, group);) {
-    if (!controllers.empty() && (',' + controllers + ',').find(',' + controller + ',') == std::string::npos) continue;
+    if (!controllers.empty() && !(',' + controllers + ',').contains(',' + controller + ',')) continue;
     folders.push_back(root / "sys/fs/cgroup" / (controllers.empty() ? "" : controller));
     for (const Path& name : Path(group).relative_path()) folders.push_back(folders.back() / name);
   }

@@ -32,7 +32,7 @@ constexpr std::array kRefusals = {
 bool has_extension(const Path& path, std::string_view extensions) {
   std::string extension = path.extension();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extensions.find(' ' + extension + ' ') != std::string_view::npos;
+  return extensions.contains(' ' + extension + ' ');
 }
 
 FileFormat format_of(const Path& path) {
@@ -49,7 +49,7 @@ std::optional<std::string_view> why_not_data(const Path& path, std::string_view 
   const bool claims_to_be_data = format_of(path) != FileFormat::kText || has_extension(path, " .txt .md ") ||
                                  contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF");
   constexpr size_t kSniffedBytes = 8192;
-  if (!claims_to_be_data && contents.substr(0, kSniffedBytes).find('\0') != std::string_view::npos) {
+  if (!claims_to_be_data && contents.substr(0, kSniffedBytes).contains('\0')) {
     return "is not UTF-8 text, JSON or a .bin token shard";
   }
   return std::nullopt;

@@ -72,7 +72,7 @@ void StoredTokens::read(int64_t first, std::span<Token> out) const {
   const std::byte* ids = file->bytes().data() + begin;
   for (int64_t index = 0; index < std::ssize(out); ++index) {
     const uint32_t id = id_bytes == 2 ? load<uint16_t>(ids, index) : load<uint32_t>(ids, index);
-    const bool is_border = std::ranges::count(border_ids, id) > 0;
+    const bool is_border = std::ranges::contains(border_ids, id);
     if (!is_border && id >= vocab_size) {
       fail("{}: token {} has the id {}, outside the vocabulary of {}; give the tokenizer that made it with --tokenizer",
            path.string(), first + index + 1, id, vocab_size);

@@ -64,7 +64,7 @@ Generation generate(Session& session, const Tokenizer& tokenizer, Bookmark& book
       if (const std::optional<Ending> ending = feed(!enough)) return *ending;
       if (enough) return Ending::kMaxTokens;
       const Token token = has_fed ? chosen.front() : session.choose_from(bookmark.logits, choice);
-      if (token == tokenizer.eos() || token == tokenizer.bos() || std::ranges::count(options.end_tokens, token) > 0) {
+      if (token == tokenizer.eos() || token == tokenizer.bos() || std::ranges::contains(options.end_tokens, token)) {
         return Ending::kEndToken;
       }
       unfed = {&result.tokens.emplace_back(token), 1};

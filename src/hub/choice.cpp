@@ -38,14 +38,14 @@ struct SplitPart {
 // Image encoders and importance matrices are GGUF files too.
 bool starts_a_model(const std::string& file) {
   const std::string name = lower_case(file);
-  return name.ends_with(".pth") || (name.ends_with(".gguf") && SplitPart(file).index == 1 &&
-                                    name.find("mmproj") == std::string::npos && !name.ends_with("imatrix.gguf"));
+  return name.ends_with(".pth") || (name.ends_with(".gguf") && SplitPart(file).index == 1 && !name.contains("mmproj") &&
+                                    !name.ends_with("imatrix.gguf"));
 }
 
 // An underscore may come before the words but not after, so "q4_k" is not in "q4_k_m", nor "f16" in "bf16".
 bool has_words(const std::string& file, const std::string& words) {
   const std::string name = '/' + lower_case(file) + '/';
-  const auto is_among = [](char letter, std::string_view set) { return set.find(letter) != std::string_view::npos; };
+  const auto is_among = [](char letter, std::string_view set) { return set.contains(letter); };
   for (size_t at = name.find(words, 1); at != std::string::npos; at = name.find(words, at + 1)) {
     if (is_among(name[at - 1], "/-._") && is_among(name[at + words.size()], "/-.")) return true;
   }
@@ -54,7 +54,7 @@ bool has_words(const std::string& file, const std::string& words) {
 
 std::string choose_first_file(const std::vector<std::string>& models, const std::string& choice) {
   require(!models.empty(), "it has no GGUF or .pth file");
-  if (std::ranges::count(models, choice) > 0) return choice;
+  if (std::ranges::contains(models, choice)) return choice;
   if (choice.empty() && models.size() == 1) return models.front();
   std::vector<std::string> matches = models;
   const std::string words = choice.empty() ? "q4_k_m" : lower_case(choice);

@@ -21,7 +21,7 @@ constexpr long kHttpPartial = 206;
 std::string escaped_path(std::string_view path) {
   std::string escaped;
   for (const unsigned char letter : path) {
-    const bool plain = std::isalnum(letter) != 0 || std::string_view("/-._~").find(letter) != std::string_view::npos;
+    const bool plain = std::isalnum(letter) != 0 || std::string_view("/-._~").contains(letter);
     escaped += plain ? std::string(1, letter) : fmt::format("%{:02X}", letter);
   }
   return escaped;

@@ -13,7 +13,7 @@ bool is_hub_word(std::string_view word) {
   const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   return !word.empty() && word.size() <= kLongestWord && is_letter(word.front()) && is_letter(word.back()) &&
          std::ranges::all_of(word, [&](char letter) { return is_letter(letter) || letter == '-' || letter == '.'; }) &&
-         word.find("--") == std::string_view::npos && word.find("..") == std::string_view::npos;
+         !word.contains("--") && !word.contains("..");
 }
 
 }  // namespace

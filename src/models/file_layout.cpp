@@ -8,7 +8,7 @@ namespace treadle {
 namespace {
 
 bool is_selected(const StoredTensor& tensor, FileLayout::Patterns patterns) {
-  return std::ranges::any_of(patterns, [&](auto pattern) { return tensor.name.find(pattern) != std::string::npos; });
+  return std::ranges::any_of(patterns, [&](auto pattern) { return tensor.name.contains(pattern); });
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ void FileLayout::rename(std::initializer_list<Renaming> table) {
 
 const StoredTensor& FileLayout::operator()(const Parameter& parameter) const {
   const auto found = std::ranges::find_if(tensors, [&](const StoredTensor& tensor) {
-    return std::ranges::count(tensor.parts, parameter.name, &StoredPart::parameter) > 0;
+    return std::ranges::contains(tensor.parts, parameter.name, &StoredPart::parameter);
   });
   assert(found != tensors.end());
   return *found;

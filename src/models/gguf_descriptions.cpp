@@ -97,8 +97,8 @@ const DecoderConfig& plain_decoder(const Architecture& architecture) {
 void require_no_bias(bool bias) { require(!bias, "it has no attention_bias in this architecture"); }
 
 GgufDescription describe_hybrid(const HybridConfig& config, int64_t heads) {
-  require(std::ranges::count(config.attends, true) > 0, "it needs at least one attention layer");
-  require(std::ranges::count(config.attends, false) > 0, "it needs at least one linear attention layer");
+  require(std::ranges::contains(config.attends, true), "it needs at least one attention layer");
+  require(std::ranges::contains(config.attends, false), "it needs at least one linear attention layer");
   require(config.delta.taps > 1, "its convolutions need at least two taps");
   GgufDescription description = describe_stack(config, std::ssize(config.attends), heads, config.norm);
   description.keys["ssm.conv_kernel"] = config.delta.taps;

@@ -27,7 +27,7 @@ constexpr auto kGgufMixes = std::to_array<GgufMix>({
 });
 
 bool is_named(const NamedType& entry, std::initializer_list<std::string_view> patterns) {
-  return std::ranges::any_of(patterns, [&](auto pattern) { return entry.name.find(pattern) != std::string::npos; });
+  return std::ranges::any_of(patterns, [&](auto pattern) { return entry.name.contains(pattern); });
 }
 
 // llama.cpp multiplies these element by element, or routes by them.
@@ -108,7 +108,7 @@ void choose_encodings(std::span<NamedType> entries, const GgufMix* mix, int64_t 
     if (needs_f32(entry)) entry.type.dtype = DType::kF32;
   }
   if (mix == nullptr) return;
-  const bool tied = std::ranges::count(entries, "output.weight", &NamedType::name) == 0;
+  const bool tied = !std::ranges::contains(entries, "output.weight", &NamedType::name);
   const auto is_value_matrix = [](const NamedType& entry) { return makes_values(entry) && !needs_f32(entry); };
   MixChooser choose{*mix, layers, experts == 8, tied ? "token_embd.weight" : "output.weight",
                     std::ranges::count_if(entries, is_value_matrix)};

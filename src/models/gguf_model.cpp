@@ -84,7 +84,7 @@ void add_under(const std::string& prefix, const Json& keys, Json& metadata) {
 }
 
 void copy_tied_head(FileLayout& layout) {
-  if (std::ranges::count(layout.tensors, "output.weight", &StoredTensor::name) > 0) return;
+  if (std::ranges::contains(layout.tensors, "output.weight", &StoredTensor::name)) return;
   StoredTensor head = *std::ranges::find(layout.tensors, "token_embd.weight", &StoredTensor::name);
   head.name = "output.weight";
   layout.tensors.push_back(std::move(head));

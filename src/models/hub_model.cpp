@@ -70,7 +70,7 @@ Path fetch_model(const HubName& name, ModelPart part) {
 
 bool is_named_like_a_file(const Path& path) {
   constexpr std::array kEndings = {".gguf", ".pth", ".pt", ".bin", ".safetensors", ".json"};
-  return std::ranges::count(kEndings, path.extension().string()) > 0;
+  return std::ranges::contains(kEndings, path.extension().string());
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ NamedTensors read_tensors(const Path& folder) {
 // Some writers save a tied head too, or only that.
 void drop_tied_head(const Architecture& architecture, const FileLayout& layout, NamedTensors& tensors) {
   const std::vector<Parameter> parameters = architecture.parameters();
-  const bool tied = std::ranges::count(parameters, Role::kHead, &Parameter::role) == 0;
+  const bool tied = !std::ranges::contains(parameters, Role::kHead, &Parameter::role);
   const auto head = tensors.find("lm_head.weight");
   if (!tied || head == tensors.end()) return;
   const Parameter& table = *std::ranges::find(parameters, Role::kEmbedding, &Parameter::role);

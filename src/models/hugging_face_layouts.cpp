@@ -13,8 +13,7 @@ namespace treadle {
 namespace {
 
 bool any_name_has(const NamedTensors& tensors, std::string_view pattern) {
-  return std::ranges::any_of(tensors,
-                             [&](const auto& entry) { return entry.first.find(pattern) != std::string::npos; });
+  return std::ranges::any_of(tensors, [&](const auto& entry) { return entry.first.contains(pattern); });
 }
 
 std::vector<StoredTensor> separate_experts(const StoredTensor& stacked) {
@@ -49,7 +48,7 @@ void require_listable_experts(const FileLayout& layout) {
   constexpr int64_t kMostExpertMatrices = 200'000;
   int64_t count = 0;
   for (const StoredTensor& tensor : layout.tensors) {
-    if (tensor.name.find(".experts.") != std::string::npos) count += tensor.shape[0];
+    if (tensor.name.contains(".experts.")) count += tensor.shape[0];
   }
   require(count <= kMostExpertMatrices, "the experts have {} matrices, and a folder can hold {}", count,
           kMostExpertMatrices);

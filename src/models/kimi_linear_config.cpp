@@ -115,7 +115,7 @@ HybridConfig read_kimi_linear(const ConfigReader& config) {
   result.sparse = read_sparse_layers(config);
   result.delta = read_kda(config, result.norm.epsilon);
   result.hidden_width = config.size("intermediate_size", 9216);
-  if (std::ranges::count(result.sparse, true) > 0) {
+  if (std::ranges::contains(result.sparse, true)) {
     result.experts = read_kimi_experts(config);
     const int64_t shared = config.count(spelling(config, "num_shared_experts", "n_shared_experts"), 1);
     result.shared_width = shared * result.experts.hidden_width;

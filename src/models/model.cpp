@@ -62,7 +62,7 @@ const Tokenizer& Model::require_tokenizer() const {
 }
 
 void add_end_token(std::vector<Token>& tokens, Token token) {
-  if (token >= 0 && std::ranges::count(tokens, token) == 0) tokens.push_back(token);
+  if (token >= 0 && !std::ranges::contains(tokens, token)) tokens.push_back(token);
 }
 
 Model load_model(const Path& source, const std::optional<Path>& tokenizer) {

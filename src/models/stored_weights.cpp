@@ -144,7 +144,7 @@ Weights take_weights(const Architecture& architecture, FileLayout& layout, Named
     }
   }
   for (const auto& entry : tensors) {
-    const auto matches = [&](const std::string& pattern) { return entry.first.find(pattern) != std::string::npos; };
+    const auto matches = [&](const std::string& pattern) { return entry.first.contains(pattern); };
     require(std::ranges::any_of(layout.ignored, matches),
             "{} has the tensor {}, which its configuration has no place for", origin, entry.first);
   }

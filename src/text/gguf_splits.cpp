@@ -67,7 +67,7 @@ std::span<const NamedSplits> named_splits() {
 
 void set_named_splits(TokenizerRules& rules, std::string_view name) {
   for (const NamedSplits& named : named_splits()) {
-    if (std::ranges::count(named.names, name) == 0) continue;
+    if (!std::ranges::contains(named.names, name)) continue;
     rules.splits = split_rules(named);
     rules.normal_form = named.normal_form;
     rules.prefers_whole_words = named.prefers_whole_words;

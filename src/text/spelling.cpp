@@ -107,7 +107,7 @@ Piece read_spelling(std::string_view spelling, Alphabet alphabet) {
     if (auto bytes = read_bytes(spelling)) return {std::move(*bytes), PieceKind::kText};
   } else if (const auto byte = read_fallback_byte(spelling)) {
     return {{*byte}, PieceKind::kFallbackByte};
-  } else if (spelling.find(' ') == std::string_view::npos) {
+  } else if (!spelling.contains(' ')) {
     return {replace_all(spelling, kSpaceSign, " "), PieceKind::kText};
   }
   return {std::string(spelling), PieceKind::kReserved};

@@ -37,8 +37,7 @@ Code try_to_compile(std::string_view source, int& error) {
 std::string translate_escape(std::string_view& rest) {
   std::string escape(rest.substr(0, 2));
   rest.remove_prefix(2);
-  require(std::string_view("bBhHKvVwW").find(escape[1]) == std::string_view::npos,
-          "{} is not supported in a split pattern", escape);
+  require(!std::string_view("bBhHKvVwW").contains(escape[1]), "{} is not supported in a split pattern", escape);
   // PCRE2's own \s also takes U+180E.
   if (escape == "\\s") return "\\p{White_Space}";
   if (escape == "\\S") return "\\P{White_Space}";

@@ -20,7 +20,7 @@ void write_tokenizer_files(const Path& folder, const TokenizerRules& rules, cons
       config["added_tokens_decoder"][std::to_string(token.id)] = {{"content", token.content},
                                                                   {"special", token.special}};
     }
-  } else if (rules.prepends_space && std::ranges::count(rules.added_tokens, true, &AddedToken::bare) > 0) {
+  } else if (rules.prepends_space && std::ranges::contains(rules.added_tokens, true, &AddedToken::bare)) {
     write_file(folder / kSentencePieceFile, source.tokenizer);  // tokenizer.json would seek them only after a space.
     config.emplace("tokenizer_class", "LlamaTokenizer");
   } else {

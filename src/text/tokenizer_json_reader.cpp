@@ -33,7 +33,7 @@ std::vector<const SortedJson*> steps_of(const SortedJson& file, const char* stag
 std::string escape_for_pattern(std::string_view literal) {
   std::string pattern;
   for (const char byte : literal) {
-    if (std::string_view("\\^$.|?*+()[]{}").find(byte) != std::string_view::npos) pattern += '\\';
+    if (std::string_view("\\^$.|?*+()[]{}").contains(byte)) pattern += '\\';
     pattern += byte;
   }
   return pattern;
@@ -172,7 +172,7 @@ class Reader {
     for (const SortedJson* step : steps_of(file_, "decoder", "decoders")) {
       constexpr std::array<std::string_view, 5> kForCharacters{"Replace", "ByteFallback", "Fuse", "Strip", "Metaspace"};
       const std::string& type = type_of(*step);
-      require(characters ? std::ranges::count(kForCharacters, type) > 0 : type == "ByteLevel",
+      require(characters ? std::ranges::contains(kForCharacters, type) : type == "ByteLevel",
               "the decoder {} is not supported", type);
     }
   }

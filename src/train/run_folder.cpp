@@ -48,7 +48,7 @@ void RunFolder::publish() {
   std::vector<Path> names;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(aside)) {
     const Path name = entry.path().lexically_relative(aside);
-    if (entry.is_regular_file() && std::ranges::count(marks, name) == 0) names.push_back(name);
+    if (entry.is_regular_file() && !std::ranges::contains(marks, name)) names.push_back(name);
   }
   names.insert(names.end(), marks.begin(), marks.end());
   for (const Path& name : names) rename(aside / name, path_ / name);

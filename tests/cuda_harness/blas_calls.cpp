@@ -74,7 +74,7 @@ T& inside(void* opaque) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): as in cublasLt.h.
+// NOLINTBEGIN(readability-identifier-naming): as in cublasLt.h.
 const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "the harness refused the call"; }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
@@ -168,4 +168,4 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
   const CUresult submitted = call(__func__, Needs::kContext, [&] { return submit(stream, multiply); });
   return submitted == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
-// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-identifier-naming)

@@ -31,7 +31,7 @@ void** new_stack(size_t index) {
   void* memory = ::mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED || ::mprotect(memory, kGuardBytes, PROT_NONE) != 0) std::abort();
   const size_t stagger = index % 64 * 576;  // Or all the tops would compete for a few sets of the cache.
-  return static_cast<void**>(memory) + (kStackBytes - stagger) / sizeof(void*);
+  return reinterpret_cast<void**>(static_cast<std::byte*>(memory) + kStackBytes - stagger);
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ constexpr uint32_t kFatbinMagic = 0xBA55ED50;
 constexpr int kMostParameterBytes = 4096;
 
 bool is_named_by(const Kernel& kernel, const std::string& part) {
-  return !part.empty() && std::string_view(kernel.symbol).find(part) != std::string_view::npos;
+  return !part.empty() && std::string_view(kernel.symbol).contains(part);
 }
 
 CUresult execute(const Kernel& kernel, int groups, int threads, int shared_bytes, const uint32_t* words) {

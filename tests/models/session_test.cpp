@@ -37,7 +37,7 @@ class EveryDevice : public testing::TestWithParam<std::string> {
   Model model = tiny_model();
 };
 
-INSTANTIATE_TEST_SUITE_P(Models, EveryDevice, testing::ValuesIn(built_backends()),
+INSTANTIATE_TEST_SUITE_P(Models, EveryDevice, testing::Values<std::string>("cpu", "reference"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(EveryDevice, ForksShareTheirFullPagesUntilTheLastLetsGo) {

@@ -10,6 +10,7 @@
 namespace treadle::cuda {
 
 // cuda.h renames many functions, as cuMemAlloc to cuMemAlloc_v2. Passing a name through this macro renames it too.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TREADLE_DRIVER_FUNCTION(member, name) decltype(&(name)) member = TREADLE_FUNCTION_OF(library, name)
 
 struct Api {

@@ -43,7 +43,6 @@ class Chain final : public gpu::Recording {
 
  private:
   Link::Place place_of(size_t index) const {
-    if (getenv("X_SERIAL")) return Link::kAlone;  // XXX
     if (index > 0 && !launches_[index].after_barrier) return Link::kLater;
     return index + 1 < launches_.size() && !launches_[index + 1].after_barrier ? Link::kFirst : Link::kAlone;
   }
@@ -51,6 +50,7 @@ class Chain final : public gpu::Recording {
   // `times` is 0 unless the launches are to note theirs.
   Owned<CUgraphExec> capture(CUdeviceptr times) {
     std::vector<Stage> singles;
+    singles.reserve(launches_.size());
     for (size_t i = 0; i < launches_.size(); ++i) {
       singles.push_back({kernels_.prepare(launches_[i], {.place = place_of(i),
                                                          .follows = i > 0,
@@ -76,8 +76,7 @@ class Chain final : public gpu::Recording {
 }  // namespace
 
 bool can_chain(CompiledKernels& kernels, std::span<const gpu::Launch> launches) {
-  constexpr int kFirstVersion = 12030;    // Whose graphs keep such edges.
-  if (getenv("X_NOCHAIN")) return false;  // XXX
+  constexpr int kFirstVersion = 12030;  // Whose graphs keep such edges.
   return api().version >= kFirstVersion && !launches.empty() &&
          std::ranges::all_of(launches, [&](const gpu::Launch& launch) { return kernels.can_chain(launch); });
 }

@@ -14,6 +14,7 @@ namespace {
 
 using gpu::Slot;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TREADLE_BLAS_FUNCTION(member, name) decltype(&(name)) member = TREADLE_FUNCTION_OF(library, name)
 
 struct Blas {

@@ -31,13 +31,10 @@ double best_rate(Backend& backend, int64_t largest_side, const std::function<dou
       return stopwatch.seconds();
     };
     run();  // It allocates, and may compile kernels.
-    double seconds = run();
+    const double seconds = run();
     if (seconds < kLongEnough && 2 * side <= largest_side) continue;
     double best = amount / seconds;
-    for (double spent = seconds; spent < kLastSeconds; spent += seconds) {
-      seconds = run();
-      best = std::max(best, amount / seconds);
-    }
+    for (const Stopwatch spent; seconds + spent.seconds() < kLastSeconds;) best = std::max(best, amount / run());
     return best;
   }
 }

@@ -141,8 +141,7 @@ void Plan::launch(std::string_view kernel, int64_t groups, const std::vector<Arg
   for (const std::string_view option : signature->options) {
     step.launch.options.push_back(static_cast<int32_t>(argument_for<int64_t>(kernel, option, arguments)));
   }
-  require(std::ranges::count(signature->variants, step.launch.options) > 0, "the kernel {} has no such options",
-          kernel);
+  require(std::ranges::contains(signature->variants, step.launch.options), "the kernel {} has no such options", kernel);
   steps_.push_back(std::move(step));
 }
 

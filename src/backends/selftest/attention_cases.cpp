@@ -159,8 +159,8 @@ void add_aligned_heads(Table& table) {
     add_paged(table, "paged_aligned", h, {{200, 1}, {100, 70}, {63, 1}, {0, 2}});
   }
   // More sequences than a subgroup has lanes.
-  std::vector<Continuation> many;
-  for (int32_t i = 0; i < 70; ++i) many.push_back({i * 37 % 150, 1});
+  std::vector<Continuation> many(70);
+  for (int32_t i = 0; Continuation& each : many) each = {i++ * 37 % 150, 1};
   add_cached(table, "paged_many", {.key_dim = 8}, many, kPadding, DType::kF16);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/selftest/table.h"
+#include "ops/pointwise.h"
 #include "ops/rms_norm.h"
 #include "ops/rope.h"
 #include "ops/sum.h"

@@ -14,7 +14,7 @@ Table matching(std::string_view filter) {
   add_vocabulary_cases(table);
   add_sample_cases(table);
   add_transformer_cases(table);
-  std::erase_if(table, [&](const Case& test) { return test.name.find(filter) == std::string::npos; });
+  std::erase_if(table, [&](const Case& test) { return !test.name.contains(filter); });
   require(!table.empty(), "no case has \"{}\" in its name; try an operation, such as matmul", filter);
   return table;
 }

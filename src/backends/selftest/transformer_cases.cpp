@@ -65,7 +65,7 @@ void build_transformer(Builder& builder, const TransformerShape& shape) {
 }  // namespace
 
 void add_transformer_cases(Table& table) {
-  const auto add = [&](std::string name, TransformerShape shape, Recompute recompute) {
+  const auto add = [&](const std::string& name, TransformerShape shape, Recompute recompute) {
     table.push_back({"transformer/" + name, [=](Builder& builder) { build_transformer(builder, shape); },
                      kAmplification, recompute});
   };

@@ -41,7 +41,7 @@ class Instance {
   std::vector<VkPhysicalDevice> physical_devices() const;
 
 #define TREADLE_DECLARE(name) PFN_##name name = nullptr;
-  TREADLE_VULKAN_FUNCTIONS(TREADLE_DECLARE)
+  TREADLE_VULKAN_FUNCTIONS(TREADLE_DECLARE)  // NOLINT(readability-identifier-naming)
 #undef TREADLE_DECLARE
 
  private:

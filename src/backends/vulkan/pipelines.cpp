@@ -80,7 +80,7 @@ std::vector<VkPipeline> Pipelines::prepare(std::span<const gpu::Launch> launches
     const Variant variant{shaders_.find(launch.kernel->name)->second,
                           specialise(*launch.kernel, context_.physical.shape, launch.options, launch.words)};
     Entry* entry = entries.emplace_back(&*pipelines_.try_emplace(variant).first);
-    if (!entry->second && std::ranges::count(missing, entry) == 0) missing.push_back(entry);
+    if (!entry->second && !std::ranges::contains(missing, entry)) missing.push_back(entry);
   }
 
   // A driver takes up to a second over a pipeline, and a model has dozens.

@@ -40,7 +40,12 @@ inline void apply(Opcode opcode, const float* a, const float* b, float* out, int
     case Opcode::kInverseSqrt:  // NaN of infinity, so that a norm whose squares overflow does not erase its row.
       return unary([](Floats x) HWY_ATTR { return hn::MulAdd(x, splat(0), hn::Div(splat(1), hn::Sqrt(x))); });
     case Opcode::kExp:
-      return unary([](Floats x) HWY_ATTR { return hn::IfThenElse(hn::Gt(x, splat(88)), splat(INFINITY), exp(x)); });
+      return unary([](Floats x) HWY_ATTR {
+        // exp() stops at 88, and the largest float is exp(88.72).
+        const auto large = hn::Gt(x, splat(88));
+        const Floats reduced = exp(hn::IfThenElse(large, hn::Sub(x, splat(1)), x));
+        return hn::IfThenElse(large, hn::Mul(reduced, splat(std::numbers::e_v<float>)), reduced);
+      });
     case Opcode::kSoftplus:
       return unary([](Floats x) HWY_ATTR { return softplus(x); });
     case Opcode::kTanh:

@@ -68,9 +68,10 @@ FN void find_row_range(int slot) {
   }
 }
 
+CONSTANT int kBand = 8;  // Groups go down this many tiles before they go across, so those in flight share operands.
+
 // False, for the whole group, if it has nothing to do.
 FN bool find_tile() {
-  const int kBand = 8;  // Groups go down this many tiles before they go across, so those in flight share operands.
   const int column_tiles = (columns + kTile - 1) / kTile;
   split = group_index() / (row_slots * column_tiles);
   const int tile = group_index() % (row_slots * column_tiles);
