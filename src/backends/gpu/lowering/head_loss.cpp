@@ -24,13 +24,13 @@ struct LossOutputs {
 Ref as_column(Ref numbers) { return {numbers.region, numbers.offset, numbers.size(), numbers ? 1 : 0}; }
 
 // Each chunk reads the head twice and rewrites its gradient, so chunks are as large as memory comfortably allows.
-int64_t loss_chunk_rows(const Plan& plan, Ref x, int64_t vocabulary, int64_t logit_bytes) {
+int64_t loss_chunk_rows(const Plan& plan, Ref x, int64_t vocabulary) {
   constexpr int64_t kLeastRoom = 384 << 20;
-  constexpr int64_t kMostRows = 8192;
+  constexpr int64_t kMostRows = 4096;
   constexpr int64_t kTileRows = 128;
   const int64_t tokens = x.rows;
   const int64_t room = std::max(kLeastRoom, 8 * vocabulary * x.columns);  // As much as the head and its gradient.
-  const int64_t fitting = std::min(room, plan.traits().largest_allocation) / (logit_bytes * round_up(vocabulary, 8));
+  const int64_t fitting = std::min(room, plan.traits().largest_allocation) / (4 * round_up(vocabulary, 8));
   const int64_t most =
       std::clamp<int64_t>(fitting < kTileRows ? fitting : fitting / kTileRows * kTileRows, 1, kMostRows);
   return std::min({tokens, most, round_up(ceil_div(tokens, ceil_div(tokens, most)), kTileRows)});
@@ -50,8 +50,7 @@ class ChunkedLoss {
         outputs_(outputs),
         vocabulary_(plan.graph()[inputs[1]].type.rows()),
         skips_spare_rows_(!library_takes(plan, {x_.rows, vocabulary_, x_.columns})),
-        narrow_logits_(getenv("X_NL") && !skips_spare_rows_ && outputs.has_gradients() && !bias_),
-        chunk_rows_(loss_chunk_rows(plan, x_, vocabulary_, narrow_logits_ ? 2 : 4)),
+        chunk_rows_(loss_chunk_rows(plan, x_, vocabulary_)),
         row_tokens_(plan.temporary(x_.rows, 1)),
         token_rows_(plan.temporary(x_.rows, 1)),
         ranges_(plan.temporary(ceil_div(x_.rows, chunk_rows_), 2)),
@@ -100,7 +99,7 @@ class ChunkedLoss {
 
   void add_chunk(int64_t chunk) {
     const Ref x = gathered(x_, chunk);
-    const Ref logits = plan_.temporary(x.rows, round_up(vocabulary_, 8), narrow_logits_ ? 2 : 4);
+    const Ref logits = plan_.temporary(x.rows, round_up(vocabulary_, 8));
     add_product(plan_, {.a = x,
                         .b = head_,
                         .result = logits,
@@ -112,8 +111,7 @@ class ChunkedLoss {
       add_losses(chunk, logits, logits, kFloats);
       return add_gradients(chunk, logits, 1);
     }
-    const Rounded dlogits = narrow_logits_ ? Rounded{{logits, {Encoding::kBF16, vocabulary_}}}
-                                           : rounded_temporary(plan_, x.rows, vocabulary_);
+    const Rounded dlogits = rounded_temporary(plan_, x.rows, vocabulary_);
     add_losses(chunk, logits, dlogits.matrix.data, kRounded);
     add_gradients(chunk, dlogits, 1 / kRoundedMultiplier);
   }
@@ -121,7 +119,6 @@ class ChunkedLoss {
   void add_losses(int64_t chunk, Ref logits, Ref gradient, GradientForm form) {
     plan_.launch("logit_loss", logits.rows,
                  {{"logits", logits},
-                  {"kNarrowLogits", narrow_logits_},
                   {"row_tokens", rows_of(row_tokens_, chunk)},
                   {"targets", targets_},
                   {"losses", rows_of(row_losses_, chunk)},
@@ -167,7 +164,6 @@ class ChunkedLoss {
   LossOutputs outputs_;
   int64_t vocabulary_;
   bool skips_spare_rows_;
-  bool narrow_logits_;  // Only in training, whose gradient is rounded anyway and takes their place.
   int64_t chunk_rows_;
   Ref row_tokens_;
   Ref token_rows_;

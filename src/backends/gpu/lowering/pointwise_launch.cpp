@@ -39,10 +39,9 @@ FormulaLayout lay_out_formula(const Plan& plan, const FormulaCode& code, std::sp
 
   layout.segment_width = code.group == 0 ? layout.width : code.group;
   // A formula of few inputs needs a second quad to keep enough loads in flight, and it halves the interpreting.
-  const int knob = getenv("PWQ") ? atoi(getenv("PWQ")) : 12;
-  const bool doubled = 2 * code.registers <= knob && layout.segment_width > 4 &&
+  const bool doubled = code.registers <= kLeastFormulaRoom && layout.segment_width > 4 &&
                        whole.size() >= 8 * kStreamingThreads * groups_to_fill(plan);
-  layout.quads = std::max<int64_t>(code.least_quads(), doubled ? (knob == 25 && code.registers <= 6 ? 4 : 2) : 1);
+  layout.quads = std::max<int64_t>(code.least_quads(), doubled ? 2 : 1);
   layout.team = code.group == 0 ? ceil_div(layout.width, 4 * layout.quads) : team_for(code.group, layout.quads);
   const int64_t threads = code.column_sums > 0 ? groups_to_fill(plan) * kStreamingThreads : kMostFormulaThreads;
   layout.pass_rows = rows_in_a_pass(layout.rows, threads / layout.row_threads());
