@@ -36,7 +36,7 @@ std::set<std::string> declared_operations() {
     const std::string text = read_file(entry.path());
     for (size_t at = text.find(kMarker); at != std::string::npos; at = text.find(kMarker, at)) {
       at += kMarker.size();
-      names.insert(text.substr(at, !text.contains('"', at) - at));
+      names.insert(text.substr(at, text.find('"', at) - at));
     }
   }
   return names;
@@ -66,7 +66,7 @@ TEST(Table, ExpectsFiniteNumbersUnlessACaseIsAboutNan) {
     const bool finite = std::ranges::all_of(expected.readings, [](const cases::Reading& reading) {
       return std::ranges::all_of(reading.values, [](float value) { return std::isfinite(value); });
     });
-    EXPECT_EQ(finite, test.name.find("/nan/")) << test.name;
+    EXPECT_EQ(finite, !test.name.contains("/nan/")) << test.name;
   }
 }
 

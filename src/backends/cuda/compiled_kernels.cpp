@@ -78,7 +78,7 @@ CompiledKernels::EntryPoint CompiledKernels::load_entry_point(std::string_view k
     check(api().set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                        static_cast<int>(shared_bytes)));
   }
-  if (const char* c = getenv("X_CARVE")) return {function, threads, shared_bytes, chains != 0};
+  return {function, threads, shared_bytes, chains != 0};
 }
 
 }  // namespace treadle::cuda

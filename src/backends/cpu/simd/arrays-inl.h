@@ -43,7 +43,7 @@ inline void apply(Opcode opcode, const float* a, const float* b, float* out, int
       return unary([](Floats x) HWY_ATTR {
         // exp() stops at 88, and the largest float is exp(88.72).
         const auto large = hn::Gt(x, splat(88));
-        const Floats reduced = exp(hn::IfThenElse(large, hn::Sub(x, splat(1)), x));
+        const Floats reduced = exp(hn::IfThenElse(large, hn::Min(hn::Sub(x, splat(1)), splat(88)), x));
         return hn::IfThenElse(large, hn::Mul(reduced, splat(std::numbers::e_v<float>)), reduced);
       });
     case Opcode::kSoftplus:
