@@ -13,7 +13,8 @@ from compare_training import config_of
 def report(workload: str, scratch: Path, arguments: argparse.Namespace) -> bool:
     """Prints a workload's row, and tells whether it finished."""
     path = config_of(workload, scratch)
-    command = [arguments.treadle, "bench", "--json", "--config" if path.suffix == ".json" else "-m", path]
+    model = ["--config", path, "--type", arguments.type] if path.suffix == ".json" else ["-m", path]
+    command = [arguments.treadle, "bench", "--json", *model]
     command += ["--device", arguments.device, "--prompt-tokens", arguments.prompt_tokens]
     command += ["--gen-tokens", arguments.gen_tokens]
     done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
@@ -32,6 +33,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="+", help="names in compare_training.py, config.json files, or models")
     parser.add_argument("--treadle", type=Path, required=True)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--type", default="bf16", help="of random weights")
     parser.add_argument("--prompt-tokens", type=int, default=512)
     parser.add_argument("--gen-tokens", type=int, default=128)
     arguments = parser.parse_args()

@@ -53,8 +53,13 @@ Trainer::Trainer(Backend& backend, const Architecture& architecture, const Train
       targets_(backend.allocate(i32({options.pass_tokens}))),
       loss_weights_(backend.allocate(f32({options.pass_tokens}))),
       losses_(backend.allocate(f32({options.pass_tokens}))) {
-  compile_pass(architecture, options.recompute.value_or(Recompute::kCheap));
-  if (!options.recompute && std::ranges::any_of(memory_, is_tight)) compile_pass(architecture, Recompute::kLayers);
+  // On a CPU cheap values cost little beside the products. On a GPU each is another pass over memory.
+  compile_pass(architecture,
+               options.recompute.value_or(backend.uses_host_memory() ? Recompute::kCheap : Recompute::kNothing));
+  for (const Recompute more : {Recompute::kCheap, Recompute::kLayers}) {
+    if (!options.recompute && more > recompute_ && std::ranges::any_of(memory_, is_tight))
+      compile_pass(architecture, more);
+  }
   for (const MemoryNeed& need : memory_) {
     require(need.needed() <= need.available,
             "training needs {} of memory, {} of it for a pass of {} tokens, and {} has {} available; use a smaller "

@@ -42,20 +42,14 @@ class Chain final : public gpu::Recording {
   }
 
  private:
-  Link::Place place_of(size_t index) const {
-    if (index > 0 && !launches_[index].after_barrier) return Link::kLater;
-    return index + 1 < launches_.size() && !launches_[index + 1].after_barrier ? Link::kFirst : Link::kAlone;
-  }
-
   // `times` is 0 unless the launches are to note theirs.
   Owned<CUgraphExec> capture(CUdeviceptr times) {
     std::vector<Stage> singles;
     singles.reserve(launches_.size());
     for (size_t i = 0; i < launches_.size(); ++i) {
-      singles.push_back({kernels_.prepare(launches_[i], {.place = place_of(i),
-                                                         .follows = i > 0,
-                                                         .start_time = i == 0 ? times : 0,
-                                                         .end_time = times == 0 ? 0 : times + 8 * (i + 1)})});
+      singles.push_back({kernels_.prepare(
+          launches_[i],
+          {.follows = i > 0, .start_time = i == 0 ? times : 0, .end_time = times == 0 ? 0 : times + 8 * (i + 1)})});
     }
     return capture_stages(*context_, singles);
   }

@@ -87,14 +87,12 @@ FN void note_time(uint64_t address) {
 // link.h has the protocol.
 template <class Body>
 FN void run_in_chain(const uint* words, const cuda::Link& link) {
-  if (link.place != cuda::Link::kFirst) let_next_launch_start();
+  let_next_launch_start();
   if constexpr (requires { &Body::prefetch; }) Body{{words}}.prefetch();
-  if (link.place != cuda::Link::kLater) wait_for_previous_launch();
-  if (link.place == cuda::Link::kFirst) let_next_launch_start();
+  wait_for_previous_launch();
   if (link.start_time != 0 && thread_index() == 0 && group_index() == 0) note_time(link.start_time);
   Body{{words}}.run();
   if (link.end_time != 0 && thread_index() == 0) note_time(link.end_time);
-  if (link.place == cuda::Link::kLater && blockIdx.x == gridDim.x - 1) wait_for_previous_launch();
 }
 #else
 constexpr bool kCanChain = false;

@@ -9,6 +9,7 @@
 #define FEW_ROWS_INC
 
 #include "few_rows_arguments.inc"
+#include "stored.inc"
 
 OPTION(kRows, 1 | 4 | 8)
 INPUT(Ints, starts)
@@ -64,6 +65,16 @@ FN Operands operands_for(int choice) {
   operands.first_line = matrix * matrix_stride + first_line_of(thread_index() >> team_bits);
   operands.last_line = matrix * matrix_stride + y_columns - 1;
   return operands;
+}
+
+// Asks for the start of each of the group's lines. Whole lines of a large weight would push each other out of the
+// cache.
+FN void prefetch() {
+  const int line = first_line_of(0) + thread_index();
+  if (matrices > 1 || stored_encoding() == kStoredFloats) return;
+  if (line < min(first_line_of(kThreads >> team_bits), y_columns)) {
+    prefetch_words(stored_row(weight, line), min(stored_row_words, 256));
+  }
 }
 
 FN int x_row(Operands operands, int row) {
