@@ -93,11 +93,16 @@ std::vector<std::string> real_gpus(const GpuApi& api, const Remark& remark) {
 std::span<const std::string_view> quick_check_cases() {
   static constexpr auto kNames = std::to_array<std::string_view>({
       "transformer/aligned/shared_keys",
+      "matmul/large/nt/392x208x216",
+      "matmul/large/tn/392x208x216",
+      "attention/sizes/2on1/128to128",
+      "route/plain/softmax_renormalised/70+5x4of9",
+      "scan/delta/1x128x128/2+34",
+      "scan/general/1x64x64/state",
       "attention/paged_aligned_decoded/f16/6on1/8to8",
       "headwise_matmul/f32/t/103x2x64x7",
       "quantized/q4_k/1x768x130",
       "grouped_linear/mixture_layers/1+0x1of4/9x5",
-      "scan/delta/3x7x19/1+3+65+7",
       "short_convolution/9x35",
       "move_columns/1x7x100",
       "adamw/slices",

@@ -75,6 +75,8 @@ T& inside(void* opaque) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): as in cublasLt.h.
+size_t cublasLtGetVersion() { return CUBLAS_VERSION; }
+
 const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "the harness refused the call"; }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {

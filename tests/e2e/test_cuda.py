@@ -53,6 +53,9 @@ def test_auto_trusts_only_a_gpu_that_agrees_with_the_cpu(treadle: Treadle, tmp_p
     used, remarks = chosen(skip="rope")
     assert not used
     assert "differs from the CPU" in remarks
+    used, remarks = chosen(fail="cublasLtMatmul")
+    assert not used
+    assert "cuBLASLt failed" in remarks
     used, remarks = chosen()
     assert used
     assert "Checking cuda:0" in remarks

@@ -54,8 +54,8 @@ struct Card {
             "{} ({}) has compute capability {}.{}, and the CUDA backend needs {}.0 or later; try --device vulkan",
             adapter.id, adapter.name, major, minor, kOldestMajorCapability);
     return {.id = adapter.id,
-            .description = fmt::format("{}, compute capability {}.{}, CUDA {}", adapter.name, major, minor,
-                                       format_version(api().version)),
+            .description = fmt::format("{}, compute capability {}.{}, CUDA {}, {}", adapter.name, major, minor,
+                                       format_version(api().version), describe_library()),
             .narrow = Precision::kBF16,
             .lanes = 32,
             .cores = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),

@@ -7,6 +7,7 @@
 #include <bit>
 #include <optional>
 
+#include "core/environment.h"
 #include "core/error.h"
 
 namespace treadle::cuda {
@@ -17,9 +18,16 @@ using gpu::Slot;
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TREADLE_BLAS_FUNCTION(member, name) decltype(&(name)) member = TREADLE_FUNCTION_OF(library, name)
 
-struct Blas {
-  SharedLibrary library{"cublasLt", CUBLAS_VER_MAJOR, "CUDA"};
+// A toolkit's folder is often not among the dynamic linker's.
+std::vector<std::string> blas_files() {
+  const std::string file = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
+  return {file, fmt::format("{}/lib64/{}", text_variable({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda"), file)};
+}
 
+struct Blas {
+  SharedLibrary library{blas_files(), "CUDA"};
+
+  TREADLE_BLAS_FUNCTION(version, cublasLtGetVersion);
   TREADLE_BLAS_FUNCTION(describe, cublasLtGetStatusString);
   TREADLE_BLAS_FUNCTION(create, cublasLtCreate);
   TREADLE_BLAS_FUNCTION(destroy, cublasLtDestroy);
@@ -38,12 +46,16 @@ struct Blas {
 
 #undef TREADLE_BLAS_FUNCTION
 
-std::optional<Blas> load_blas() {
-  try {
-    return Blas{};
-  } catch (const Error&) {
-    return {};  // Treadle's own kernels do the same, more slowly.
-  }
+// Without it Treadle's own kernels do the same, more slowly.
+const std::optional<Blas>& blas() {
+  static const auto loaded = []() -> std::optional<Blas> {
+    try {
+      return Blas{};
+    } catch (const Error&) {
+      return {};
+    }
+  }();
+  return loaded;
 }
 
 // The arguments mean what product_tile.inc's do.
@@ -163,17 +175,14 @@ class LibraryProducts final : public Launcher {
   }
 
  private:
-  static const std::optional<Blas>& blas() {
-    static const std::optional<Blas> loaded = load_blas();
-    return loaded;
-  }
-
   const Context& context_;
   const gpu::Signature signature_ = library_signature();
   Owned<cublasLtHandle_t> handle_;
 };
 
 }  // namespace
+
+std::string describe_library() { return blas() ? fmt::format("cuBLASLt {}", blas()->version()) : "no cuBLASLt"; }
 
 std::unique_ptr<Launcher> make_library_products(const Context& context) {
   return std::make_unique<LibraryProducts>(context);

@@ -85,12 +85,22 @@ void add_large_products(Table& table) {
     table.push_back({p.name("large"), [p](Builder& builder) {
                        const Value a = builder.input(p.a());
                        const Value b = builder.input(p.b());
+                       builder.set_layer(0);
                        if (p.form.transpose_a) return accumulate(builder.state({p.m, p.n}), matmul(a, b, p.form));
                        builder.result(
                            sigmoid(matmul(a, b, p.form) + matmul(a, builder.constant(p.b(), DType::kF16), p.form)));
                        builder.result(matmul(a, b, p.form) + builder.input({p.n}));
                      }});
   }
+}
+
+// Logits near 100, from operands that no precision rounds, keep their fractions on the way to a formula.
+void add_large_logits(Table& table) {
+  const auto build = [](Builder& builder) {
+    const Value x = builder.input({13, 16}, on_grid(0.25, 0.25, 2.5));
+    builder.result(sigmoid(linear(x, builder.input({24, 16}, on_grid(0.25, 0.25, 2.5))) + -100.0F));
+  };
+  table.push_back({"matmul/logits_near_100", build, 2});
 }
 
 void add_constants(Table& table, DType dtype) {
@@ -171,6 +181,7 @@ void add_matmul_cases(Table& table) {
   add_sizes(table);
   add_epilogues(table);
   add_large_products(table);
+  add_large_logits(table);
   for (const DType dtype : kConstantTypes) add_constants(table, dtype);
   add_shared_operands(table);
   add_unusual_values(table);

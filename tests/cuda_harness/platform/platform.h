@@ -49,7 +49,7 @@ FN Elements<T> global_elements(uint64_t address) {
 template <class T>
 FN void prefetch_bytes(Elements<T> global, int bytes) {
   harness::check_access(global.bounds, global.address, bytes, 16);
-  harness::check_access(global.bounds, global.address + bytes, 0, 16);
+  harness::check_access(global.bounds, global.address + bytes - 16, 16, 16);
 }
 
 template <class Body>

@@ -59,6 +59,8 @@ using Ints = Pointer<int>;
 using Words = Pointer<uint>;
 using Word2s = Pointer<uvec2>;
 using Word4s = Pointer<uvec4>;
+using CoherentFloats = Floats;
+using CoherentInts = Ints;
 
 template <class T>
 FN Pointer<T> row_of(Pointer<T> from, int row, int stride) {

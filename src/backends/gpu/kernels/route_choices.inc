@@ -5,8 +5,8 @@
 #include "route_scores.inc"
 #include "sequences.inc"
 
-OUTPUT(Ints, choices)           // [tokens, chosen]. Padding chooses `experts`.
-OUTPUT(Floats, choice_weights)  // Likewise.
+OUTPUT(CoherentInts, choices)           // [tokens, chosen]. Padding chooses `experts`.
+OUTPUT(CoherentFloats, choice_weights)  // Likewise.
 
 CONSTANT int kKeptMerits = 8;  // By each lane. Those of any more experts are worked out again in every round.
 CONSTANT int kWorstMerit = -0x7FFFFFFF - 1;

@@ -158,7 +158,7 @@ FN void read_state(int turn) {
       UNROLL for (int n = 0; n < 2; ++n) set_tile(corner(state_panel(), 16 * team_index(), 4 * n), state[2 * held + n]);
       const Panel readers = begin_stage(turn, lap + held);
       if (reads) {
-        UNROLL for (int key = 0; key < kKeyBlock; key += 16) {
+        for (int key = 0; key < kKeyBlock; key += 16) {
           multiply(sums, corner(readers, kChunk * kind, key / 4), transposed(corner(state_panel(), key, 4 * part)));
         }
       }

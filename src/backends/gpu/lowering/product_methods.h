@@ -16,7 +16,7 @@ struct ProductSize {
   }
 };
 
-// Whether a vendor's library would take a whole product of this size. It is not loaded for small ones.
+// Whether a vendor's library would take a whole product of this size.
 bool library_takes(const Plan& plan, const ProductSize& size);
 // False if the library cannot do it, or would not gain.
 bool add_if_library_product(Plan& plan, const Product& product, const ProductSize& size, const Rounded& a, Rounded b);

@@ -49,7 +49,8 @@ Stances stances_of(const Graph& graph, const Node& node) {
   using enum Stance;
   if (const auto* op = node.op.as<MatMul>()) {
     const bool has_rounded_kernel = !op->transpose_a || !graph[node.inputs[1]].constant;
-    if (has_rounded_kernel) return {{kRounds, kRounds, kAccepts}, {kRounds}};
+    // Outside the layers it makes logits, where every absolute error counts however large they are.
+    if (has_rounded_kernel) return {{kRounds, kRounds, kAccepts}, {node.layer == kNoLayer ? kRefuses : kRounds}};
   }
   if (const auto* op = node.op.as<Pointwise>()) return formula_stances(graph, node, *op);
   if (node.op.as<RmsNorm>() != nullptr) return {{}, {kAccepts}};

@@ -42,6 +42,8 @@ POINTER(Ints, int, 4)
 POINTER(Words, uint, 4)
 POINTER(Word2s, uvec2, 8)
 POINTER(Word4s, uvec4, 16)
+layout(buffer_reference, std430, buffer_reference_align = 4) coherent buffer CoherentFloats { float at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 4) coherent buffer CoherentInts { int at[]; };
 
 layout(buffer_reference, std430, buffer_reference_align = 16) restrict readonly buffer ArgumentWords { uint at[]; };
 // The first words come with the dispatch too, which saves most kernels a wait for memory. recording.cpp fills this.
@@ -108,5 +110,10 @@ float subgroup_max(float value) { return subgroupMax(value); }
 
 // Two 16-bit numbers in a word, the first in the low half, in the device's narrow precision.
 CONSTANT bool kNarrowIsHalf = true;
-uint pack_narrow(vec2 pair) { return packHalf2x16(pair); }
+// packHalf2x16 may round toward zero, which would shrink every operand, so mantissas are first rounded to the nearest.
+uint pack_narrow(vec2 pair) {
+  const uvec2 bits = floatBitsToUint(pair);
+  const vec2 nearest = uintBitsToFloat((bits + 0xFFFU + (bits >> 13 & 1U)) & 0xFFFFE000U);
+  return packHalf2x16(mix(nearest, pair, isnan(pair)));
+}
 vec2 unpack_narrow(uint word) { return unpackHalf2x16(word); }
