@@ -197,7 +197,9 @@ def test_a_replaced_folder_keeps_nothing_that_would_change_the_new_model(treadle
 def test_the_end_of_a_turn_is_known_by_its_spelling(treadle: Treadle, tmp_path: Path) -> None:
     folder = make_model(tmp_path / "model", eos_token_id=5)
     (folder / "tokenizer.json").write_text((folder / "tokenizer.json").read_text().replace("<end>", "<|im_end|>"))
-    (folder / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<|im_end|>"}))
+    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    eos = next(piece for piece, token in vocabulary.items() if token == 5)
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": eos}))
     (folder / "generation_config.json").unlink(missing_ok=True)
     model = export(treadle, folder, tmp_path / "model.gguf")
     assert "tokenizer.ggml.eot_token_id" not in read_gguf(model)[0]
