@@ -18,6 +18,7 @@ dependencies:
   - pcre2=10.47
   - libutf8proc=2.11
   - miniz=3.1
+  - libboost-headers>=1.90,<1.92  # Boost.Parser reads CSV. Arm has only 1.90.
   - libcurl=8.23
   - openssl=3.6  # The newest that libcurl is built with.
   - libvulkan-headers=1.4

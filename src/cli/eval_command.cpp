@@ -21,9 +21,9 @@ EvaluationOptions windows_for(int64_t window, const char* activity) {
 }
 
 // The largest batch of windows.
-void rehearse_scoring(Backend& backend, const Model& model, int64_t window, int64_t corpus_tokens) {
+void rehearse_scoring(Backend& backend, const Model& model, int64_t window, int64_t data_tokens) {
   if (window == 0) return;
-  const int64_t windows = std::max<int64_t>(1, std::min(kDefaultWindow, corpus_tokens) / window);
+  const int64_t windows = std::max<int64_t>(1, std::min(kDefaultWindow, data_tokens) / window);
   const std::vector<Token> tokens(windows * window);
   Scorer(backend, *model.architecture, bind_weights(model.weights))
       .losses({tokens, tokens, std::vector(windows, static_cast<int32_t>(window))});
@@ -61,19 +61,23 @@ class EvalCommand final : public Command {
     const Sources sources = find_sources(data_);
     for (const SkippedFile& file : sources.skipped)
       remark(fmt::format("skipped: {} {}", file.path.string(), file.reason));
-    const Corpus corpus(sources, tokenizer, std::filesystem::temp_directory_path(), {invocation.threads()});
-    const int64_t window = std::min(corpus.size(), choose_context(invocation, *model.architecture, wanted));
+    const int64_t context = choose_context(invocation, *model.architecture, wanted);
+    const auto data = open_dataset(sources, {.tokenizer = model.tokenizer,
+                                             .most_example_tokens = context,
+                                             .scratch_folder = std::filesystem::temp_directory_path(),
+                                             .tokenizing = {.threads = invocation.threads(), .remark = remark}});
+    const int64_t window = std::min(data->size(), context);
 
     const SessionOptions options{.context_length = window, .chunk_rows = kComparedRows};
     std::vector<Rehearsal> rehearsals = {[&](Backend& backend) {
-      rehearse_scoring(backend, model, window, corpus.size());
+      rehearse_scoring(backend, model, window, data->size());
       if (original) session_rehearsal(model, options)(backend);
     }};
     if (original) rehearsals.push_back(session_rehearsal(*original, options));
     Backend& backend = invocation.place(*model.architecture, std::move(rehearsals));
 
     Scorer scorer(backend, *model.architecture, bind_weights(model.weights));
-    const Evaluation found = evaluate(scorer, corpus, tokenizer, windows_for(window, "scoring"));
+    const Evaluation found = evaluate(scorer, *data, tokenizer, windows_for(window, "scoring"));
     show_progress("");
     require(std::isfinite(found.nats), "the loss is not finite; the weights of {} are damaged", model_.path->string());
     const int64_t tokens = found.tokens;
@@ -88,7 +92,7 @@ class EvalCommand final : public Command {
       Session ours(backend, *model.architecture, bind_weights(model.weights), options);
       Session theirs(backend, *original->architecture, bind_weights(original->weights), options);
       Divergence divergence;
-      for_each_batch(corpus, windows_for(window, "comparing"),
+      for_each_batch(*data, windows_for(window, "comparing"),
                      [&](const TokenBatch& batch) { divergence.add(ours, theirs, batch, kComparedRows); });
       show_progress("");
       require(std::isfinite(divergence.kl), "the KL is not finite; the weights of {} are damaged", against_->string());

@@ -124,9 +124,10 @@ class TrainCommand final : public Command {
     if (dry_run_) return count(invocation, request, sources.training, peak, workshop);
 
     RunFolder folder(*output_);
-    const Corpus corpus(sources.training, *request.tokenizer, folder.path(), workshop.tokenizing(sources.training));
-    Recipe recipe = choose_recipe(request, corpus.size(), peak, workshop.display);
-    const TrainingData data = split_data(corpus, sources, recipe, workshop);
+    const auto whole =
+        open_dataset(sources.training, workshop.reading(sources.training, request.settings, request.tokenizer));
+    Recipe recipe = choose_recipe(request, whole->size(), peak, workshop.display);
+    const TrainingData data = split_data(whole, sources, recipe, workshop);
     recipe.settings.fingerprint = data.fingerprint();
     make_absolute(recipe.settings);
     Backend& backend = place_training(invocation, recipe);
@@ -155,8 +156,8 @@ class TrainCommand final : public Command {
     Backend& backend = place_training(invocation, recipe);
 
     const DataSources sources = find_data(settings, workshop);
-    const Corpus corpus(sources.training, *recipe.tokenizer, folder.path(), workshop.tokenizing(sources.training));
-    const TrainingData data = split_data(corpus, sources, recipe, workshop);
+    const auto whole = open_dataset(sources.training, workshop.reading(sources.training, settings, recipe.tokenizer));
+    const TrainingData data = split_data(whole, sources, recipe, workshop);
     require(data.fingerprint() == settings.fingerprint,
             "{}{} is not the data that this run began with; name that with --data, or train on the new data with -m {} "
             "-o NEW",
@@ -172,8 +173,9 @@ class TrainCommand final : public Command {
 
   static void count(Invocation& invocation, const Request& request, const Sources& sources, double peak,
                     const Workshop& workshop) {
-    const DataCounts counts = count_tokens(sources, *request.tokenizer, workshop.tokenizing(sources));
-    Recipe recipe = choose_recipe(request, counts.target_tokens, peak, workshop.display);
+    const DataSurvey survey = survey_dataset(sources, workshop.reading(sources, request.settings, request.tokenizer));
+    const DataCounts& counts = survey.counts;
+    Recipe recipe = choose_recipe(request, survey.size, peak, workshop.display);
     const Trainer trainer(place_training(invocation, recipe), *recipe.architecture, recipe.settings.trainer());
     workshop.display.finish();
     Results results;

@@ -1,30 +1,12 @@
 // All the data as one stream of tokens, which stays on disk and can be read anywhere.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <utility>
 
-#include "core/token_batch.h"
-#include "data/sources.h"
-#include "text/tokenizer.h"
+#include "data/dataset.h"
 
 namespace treadle {
-
-struct DataCounts {
-  int64_t examples = 0;       // Documents.
-  int64_t tokens = 0;         // The documents' own, and the EOS after each.
-  int64_t target_tokens = 0;  // Those that are predicted: all but the first of a document that has no BOS.
-  int64_t dropped = 0;        // Skipped files, and records with no text.
-
-  bool operator==(const DataCounts&) const = default;
-};
-
-struct TokenizeOptions {
-  int threads = 1;  // The result does not depend on it.
-  // Called on the caller's thread with the bytes read so far, out of Sources::bytes(). It may throw to cancel.
-  std::function<void(int64_t)> progress;
-};
 
 // What Corpus::counts() would be. Writes nothing.
 DataCounts count_tokens(const Sources& sources, const Tokenizer& tokenizer, const TokenizeOptions& options = {});

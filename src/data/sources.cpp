@@ -131,6 +131,8 @@ int64_t Sources::text_bytes() const {
   return total;
 }
 
+bool Sources::has_examples() const { return std::ranges::any_of(files, &SourceFile::has_examples); }
+
 Sources find_sources(SourceOptions options) {
   require(!options.paths.empty(), "no data was given; name files or folders with --data");
   Sources sources{.options = std::move(options)};

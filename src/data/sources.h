@@ -14,6 +14,8 @@ struct SourceOptions {
   std::string document_separator = "[CLR]";  // Ends a document. Empty for none.
   std::string text_field = "text";           // The field of a JSON record that holds its text.
   Path run_folder;                           // Left out of every folder. It need not exist.
+  // Whether a record that has a "text" and also an example's fields is an example. A resumed run needs the same.
+  bool prefer_examples = false;
 };
 
 enum class FileFormat : uint8_t { kText, kJson, kTokenShard };
@@ -22,6 +24,7 @@ struct SourceFile {
   Path path;
   FileFormat format = FileFormat::kText;
   int64_t bytes = 0;
+  bool has_examples = false;  // As far as its first records show.
 };
 
 // A file that was found in a folder and is not data.
@@ -38,6 +41,7 @@ struct Sources {
   int64_t bytes() const;
   // Without the token shards.
   int64_t text_bytes() const;
+  bool has_examples() const;
 };
 
 // Looks only at the start of each file, so a fault further in is found by whatever reads it.

@@ -89,15 +89,20 @@ void tell_of_dropout(const Json& config, Display& display) {
 
 }  // namespace
 
-TokenizeOptions Workshop::tokenizing(const Sources& sources) const {
-  return {threads, [this, total = static_cast<double>(sources.bytes())](int64_t bytes) {
-            check_interrupt();
-            display.show_phase("Tokenizing", static_cast<double>(bytes) / total);
-          }};
+DatasetOptions Workshop::reading(const Sources& sources, const Settings& settings,
+                                 std::shared_ptr<const Tokenizer> tokenizer) const {
+  const auto progress = [this, total = static_cast<double>(sources.bytes())](int64_t bytes) {
+    check_interrupt();
+    display.show_phase("Tokenizing", static_cast<double>(bytes) / total);
+  };
+  return {.tokenizer = std::move(tokenizer),
+          .most_example_tokens = settings.seq_len,
+          .scratch_folder = settings.data.run_folder,
+          .tokenizing = {threads, progress, [this](const std::string& note) { display.show_note(note); }}};
 }
 
 uint64_t TrainingData::fingerprint() const {
-  return Random(training.fingerprint()).bits(validation ? validation->fingerprint() : 0);
+  return Random(training->fingerprint()).bits(validation ? validation->fingerprint() : 0);
 }
 
 DataSources find_data(const Settings& settings, const Workshop& workshop) {
@@ -170,16 +175,15 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   return recipe;
 }
 
-TrainingData split_data(const Corpus& corpus, const DataSources& sources, const Recipe& recipe,
+TrainingData split_data(const std::shared_ptr<const Dataset>& whole, const DataSources& sources, const Recipe& recipe,
                         const Workshop& workshop) {
   const Settings& settings = recipe.settings;
-  TrainingData data{corpus, {}, std::ssize(sources.training.files)};
+  const int64_t files = std::ssize(sources.training.files);
   if (const std::optional<Sources>& valid = sources.validation) {
-    data.validation.emplace(*valid, *recipe.tokenizer, settings.data.run_folder, workshop.tokenizing(*valid));
-  } else if (settings.held_out > 0 && settings.held_out < corpus.size()) {
-    std::tie(data.training, data.validation) = corpus.split(settings.held_out);
+    return {whole, open_dataset(*valid, workshop.reading(*valid, settings, recipe.tokenizer)), files};
   }
-  return data;
+  const auto [training, held_out] = whole->split(settings.held_out, settings.seed);
+  return {training, held_out, files};
 }
 
 }  // namespace treadle

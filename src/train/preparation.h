@@ -1,7 +1,7 @@
 // From what a user asked for to a recipe with every choice made, and the data that goes with it.
 #pragma once
 
-#include "data/corpus.h"
+#include "data/dataset.h"
 #include "report/display.h"
 #include "train/checkpoint.h"
 
@@ -29,12 +29,14 @@ struct Workshop {
   int threads;
   std::function<void()> check_interrupt;  // Called often. It may throw.
 
-  TokenizeOptions tokenizing(const Sources& sources) const;
+  // The scratch folder is the run's, and no example is longer than the settings' `seq_len`, if that is set.
+  DatasetOptions reading(const Sources& sources, const Settings& settings,
+                         std::shared_ptr<const Tokenizer> tokenizer) const;
 };
 
 struct TrainingData {
-  Corpus training;
-  std::optional<Corpus> validation;
+  std::shared_ptr<const Dataset> training;
+  std::shared_ptr<const Dataset> validation;  // May be null.
   int64_t files = 0;
 
   uint64_t fingerprint() const;  // Of the tokens of both.
@@ -55,7 +57,7 @@ void choose_length_and_tokenizer(Request& request, const Sources& sources, doubl
 Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations, Display& display);
 
 // Sets aside the recipe's held-out end, or reads its validation files.
-TrainingData split_data(const Corpus& corpus, const DataSources& sources, const Recipe& recipe,
+TrainingData split_data(const std::shared_ptr<const Dataset>& whole, const DataSources& sources, const Recipe& recipe,
                         const Workshop& workshop);
 
 }  // namespace treadle

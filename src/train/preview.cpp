@@ -30,7 +30,7 @@ std::optional<ValidationRecord> Preview::validate(int64_t step, int64_t most_tok
 
 double Preview::training_loss() {
   const Evaluation found =
-      evaluate(scorer_, data_.training, *recipe_.tokenizer, {.window = recipe_.settings.seq_len, .most_tokens = 1});
+      evaluate(scorer_, *data_.training, *recipe_.tokenizer, {.window = recipe_.settings.seq_len, .most_tokens = 1});
   return found.tokens > 0 ? found.loss() : 0;
 }
 
@@ -38,10 +38,9 @@ double Preview::training_loss() {
 SampleRecord Preview::sample(int64_t step, int64_t most_tokens) {
   const int64_t prompt_tokens = std::clamp<int64_t>(recipe_.settings.seq_len / 4, 1, 12);
   TokenBatch opening;
-  const Corpus& corpus = data_.training;
-  corpus.append(0, std::min(prompt_tokens, corpus.size()), DocumentEnds::kIgnored, opening);
+  data_.training->evaluation_windows(prompt_tokens)->append(0, opening);
   if (opening.tokens.empty()) return {step};
-  const std::span prompt = std::span(opening.tokens).first(opening.lengths.front());
+  const std::span prompt = std::span(opening.tokens).first(std::min<int64_t>(prompt_tokens, opening.lengths.front()));
   const SamplingOptions sampling{.temperature = 0.8, .min_p = 0.05, .seed = recipe_.settings.seed + step};
   const Generation generation =
       generate(session_, *recipe_.tokenizer, prompt, {.max_tokens = most_tokens, .sampling = sampling});

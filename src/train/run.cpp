@@ -29,8 +29,9 @@ TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingD
       peak_operations_(peak_operations),
       trainer_(backend, *recipe.architecture, recipe.settings.trainer()),
       preview_(backend, recipe, data, trainer_.parameters()),
-      windows_(data.training, recipe.settings.seq_len, recipe.settings.seed, recipe.settings.shuffle),
-      steps_per_epoch_(ceil_div(windows_.windows_per_epoch(), recipe.settings.batch_size * recipe.settings.accumulate)),
+      windows_(data.training->training_windows(recipe.settings.seq_len, recipe.settings.seed, recipe.settings.shuffle)),
+      steps_per_epoch_(
+          ceil_div(windows_->windows_per_epoch(), recipe.settings.batch_size * recipe.settings.accumulate)),
       facts_(describe_run(recipe, data, backend, trainer_)) {
   display_.show_facts(facts_);
 }
@@ -68,10 +69,10 @@ double TrainingRun::share_done(int64_t steps, double seconds) const {
 std::vector<TokenBatch> TrainingRun::passes_for(int64_t step) const {
   const Settings& settings = recipe_.settings;
   const int64_t first = step % steps_per_epoch_ * settings.batch_size * settings.accumulate;
-  const int64_t count = std::min(settings.batch_size * settings.accumulate, windows_.windows_per_epoch() - first);
+  const int64_t count = std::min(settings.batch_size * settings.accumulate, windows_->windows_per_epoch() - first);
   std::vector<TokenBatch> passes(ceil_div(count, settings.batch_size));
   for (int64_t i = 0; i < count; ++i)
-    windows_.append(step / steps_per_epoch_, first + i, passes[i / settings.batch_size]);
+    windows_->append(step / steps_per_epoch_, first + i, passes[i / settings.batch_size]);
   return passes;
 }
 

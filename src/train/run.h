@@ -53,7 +53,7 @@ class TrainingRun {
 
   Trainer trainer_;
   Preview preview_;
-  TrainingWindows windows_;
+  std::unique_ptr<TrainingWindows> windows_;
   int64_t steps_per_epoch_;
   std::vector<Fact> facts_;
   std::optional<MetricsLog> metrics_;

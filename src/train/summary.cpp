@@ -14,8 +14,8 @@ std::string counted(double count, std::string_view noun) {
 }
 
 std::string describe_data(const TrainingData& data) {
-  const DataCounts& counts = data.training.counts();
-  std::string text = fmt::format("{} from {} in {}", counted(data.training.size(), "token"),
+  const DataCounts& counts = data.training->counts();
+  std::string text = fmt::format("{} from {} in {}", counted(data.training->size(), "token"),
                                  counted(counts.examples, "document"), counted(data.files, "file"));
   if (counts.dropped > 0) text += fmt::format(" ({} dropped)", counts.dropped);
   return text + (data.validation ? fmt::format("; {} held out", format_count(data.validation->size()))

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "core/output_file.h"
-#include "data/windows.h"
+#include "core/random.h"
+#include "data/text_dataset.h"
 #include "support/files.h"
 #include "text/utf8.h"
 

@@ -61,11 +61,11 @@ RC_GTEST_FIXTURE_PROP(Windows, AnEpochHasEveryTargetExactlyOnce, (uint64_t seed,
   if (*rc::gen::arbitrary<bool>()) tokenizer.bos_id = std::nullopt;
   const Corpus data = numbered(*rc::gen::inRange(2, 400), *rc::gen::inRange<uint64_t>(0, 30), Random(seed));
   const auto seq_len = *rc::gen::inRange<int64_t>(1, 50);
-  const TrainingWindows windows(data, seq_len, seed, shuffle);
+  const auto windows = text_dataset(data)->training_windows(seq_len, seed, shuffle);
   TokenBatch batch;
-  for (int64_t index = 0; index < windows.windows_per_epoch(); ++index) {
+  for (int64_t index = 0; index < windows->windows_per_epoch(); ++index) {
     const int64_t before = std::ssize(batch.tokens);
-    windows.append(epoch, index, batch);
+    windows->append(epoch, index, batch);
     RC_ASSERT(std::ssize(batch.tokens) - before <= seq_len);
   }
   RC_ASSERT(pairs(batch) == pairs(whole(data)));
@@ -74,10 +74,11 @@ RC_GTEST_FIXTURE_PROP(Windows, AnEpochHasEveryTargetExactlyOnce, (uint64_t seed,
 }
 
 TEST_F(Windows, UnshuffledOnesAreConsecutiveSlices) {
-  const TrainingWindows windows(corpus({file("a.bin", id_bytes<uint16_t>({'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'}))}),
-                                3, 1, false);
+  const auto windows =
+      text_dataset(corpus({file("a.bin", id_bytes<uint16_t>({'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'}))}))
+          ->training_windows(3, 1, false);
   TokenBatch batch;
-  for (int64_t index = 0; index < windows.windows_per_epoch(); ++index) windows.append(5, index, batch);
+  for (int64_t index = 0; index < windows->windows_per_epoch(); ++index) windows->append(5, index, batch);
   EXPECT_EQ(sequences(batch), (Strings{"abc>bcd", "def>efg", "g>h"}));
 }
 
@@ -86,7 +87,7 @@ TEST_F(Windows, DependOnTheSeedTheEpochAndTheIndexAlone) {
   const Corpus data = numbered(30'000, 0, Random(0));
   const auto start = [&](uint64_t seed, int64_t epoch) {
     TokenBatch batch;
-    TrainingWindows(data, kSeqLen, seed, true).append(epoch, 7, batch);
+    text_dataset(data)->training_windows(kSeqLen, seed, true)->append(epoch, 7, batch);
     return batch.tokens.front() - kFirstId;
   };
   std::set<int64_t> places;
@@ -102,9 +103,9 @@ TEST_F(Windows, DependOnTheSeedTheEpochAndTheIndexAlone) {
 }
 
 TEST_F(Windows, EvaluationScoresEachOfTheTextsTokensOnce) {
-  const EvaluationWindows windows(corpus({file("a.txt", "abcde[CLR]fg")}), 4);
+  const auto windows = text_dataset(corpus({file("a.txt", "abcde[CLR]fg")}))->evaluation_windows(4);
   TokenBatch batch;
-  for (int64_t index = 0; index < windows.size(); ++index) windows.append(index, batch);
+  for (int64_t index = 0; index < windows->size(); ++index) windows->append(index, batch);
   EXPECT_EQ(sequences(batch), (Strings{"^abc>abcd", "de>e_", "^f>fg", "g>_"}));
   EXPECT_EQ(target_bytes(batch, tokenizer), 7);
 }
