@@ -60,6 +60,8 @@ add_subdirectory(src/backends/cuda)
 add_subdirectory(src/backends/vulkan)
 treadle_library(layers treadle_ops)
 treadle_library(text treadle_core PCRE2::8BIT utf8proc::utf8proc)
+treadle_library(jinja treadle_text)
+treadle_library(chat treadle_jinja)
 treadle_library(report treadle_core utf8proc::utf8proc)
 treadle_library(data treadle_report treadle_text)
 treadle_library(formats treadle_core miniz::miniz)
@@ -74,7 +76,7 @@ target_include_directories(treadle_hub SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPE
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(treadle ${cli_sources})
 target_compile_definitions(treadle PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(treadle PRIVATE treadle_train treadle_backends CLI11::CLI11)
+target_link_libraries(treadle PRIVATE treadle_train treadle_chat treadle_backends CLI11::CLI11)
 
 # Most compile time goes to the same headers and templates, so -DCMAKE_UNITY_BUILD=ON joins files. These two stay apart:
 # one includes itself for each instruction set, and the other runs once and is mostly the parser's templates.

@@ -40,8 +40,9 @@ void write_unless_interrupted(const StagedFolder& staged, const std::function<vo
 // What an earlier model left in `folder`, and would be read as a part of the staged one.
 std::vector<Path> stale_files(const Path& folder, const StagedFolder& staged) {
   std::vector<Path> stale;
-  for (const std::string_view name : {kGenerationConfigFile, kTokenizerFile, kSentencePieceFile, kTiktokenFile,
-                                      kWorldFile, kTokenizerConfigFile, kChatTemplateFile}) {
+  for (const std::string_view name :
+       {kGenerationConfigFile, kTokenizerFile, kSentencePieceFile, kTiktokenFile, kWorldFile, kTokenizerConfigFile,
+        kChatTemplateFile, kJsonTemplateFile, kToolTemplateFile}) {
     if (!exists(staged.path() / name)) stale.push_back(folder / name);
   }
   return stale;

@@ -23,7 +23,9 @@ bool fetch_if_listed(Repository& repository, std::string_view name) {
 Path fetch_folder(Repository& repository, ModelPart part) {
   // A model that cannot run is refused before its weights are fetched.
   if (part == ModelPart::kAll) read_architecture(repository.fetch(std::string(kConfigFile)));
-  for (const std::string_view name : {kTokenizerConfigFile, kChatTemplateFile}) fetch_if_listed(repository, name);
+  for (const std::string_view name : {kTokenizerConfigFile, kChatTemplateFile, kJsonTemplateFile, kToolTemplateFile}) {
+    fetch_if_listed(repository, name);
+  }
   for (const std::string_view name : {kTokenizerFile, kSentencePieceFile, kTiktokenFile, kWorldFile}) {
     if (fetch_if_listed(repository, name)) break;
   }

@@ -17,25 +17,33 @@ std::string_view without_trailing_space(std::string_view text) {
 
 }  // namespace
 
-void AddedTokenFinder::add(std::string_view spelling, const AddedToken& token) {
+void AddedTokenFinder::add(std::string_view spelling, const AddedToken& token, bool guarded) {
   spellings_.add(spelling, static_cast<int32_t>(tokens_.size()));
   tokens_.push_back(token);
+  guarded_.push_back(guarded);
   starts_token_[static_cast<unsigned char>(spelling[0])] = true;
   all_special_ = all_special_ && token.special;
 }
 
-void AddedTokenFinder::split(std::string_view text, Specials specials, std::vector<Token>& tokens,
-                             const Visitor& visit) const {
+void AddedTokenFinder::split(std::string_view text, std::string_view marks, Specials specials,
+                             std::vector<Token>& tokens, const Visitor& visit) const {
   const bool skips_specials = specials == Specials::kAsText;
   const bool searches = !tokens_.empty() && !(skips_specials && all_special_);
   bool first = true;
   for (size_t at = 0; searches && at < text.size();) {
     const bool may_match = starts_token_[static_cast<unsigned char>(text[at])];
-    const ByteTrie::Match match = may_match ? spellings_.longest_at_start(text.substr(at)) : ByteTrie::Match{};
+    ByteTrie::Match match = may_match ? spellings_.longest_at_start(text.substr(at)) : ByteTrie::Match{};
+    const auto has_mark = [&](char mark) {
+      return !marks.empty() && marks.substr(marks.size() - text.size() + at, match.size).contains(mark);
+    };
+    // One that is only partly marked must not hide a shorter or later one that is not.
+    while (match.size > 0 && guarded_[match.value] && has_mark('\1') && has_mark('\0')) {
+      match = spellings_.longest_at_start(text.substr(at, match.size - 1));
+    }
     const AddedToken& token = tokens_[match.value];
     if (match.size == 0) {
       ++at;
-    } else if (skips_specials && token.special) {
+    } else if ((skips_specials && token.special) || (guarded_[match.value] && has_mark('\1'))) {
       at += match.size;
     } else {
       std::string_view before = text.substr(0, at);

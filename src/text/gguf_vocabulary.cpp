@@ -107,6 +107,7 @@ TokenizerRules read_gguf_rules(const Json& metadata) {
   if (const Json* chat = find_field(metadata, "chat_template")) {
     rules.chat_template = text_of(*chat) == kWorldTemplateName ? std::string(kWorldTemplate) : text_of(*chat);
   }
+  if (const Json* chat = find_field(metadata, "chat_template.tool_use")) rules.tool_template = text_of(*chat);
   return rules;
 }
 
@@ -163,6 +164,7 @@ Json write_gguf_rules(const TokenizerRules& rules, int64_t vocab_size) {
                 {"ggml.eos_token_id", static_cast<uint32_t>(rules.eos ? *rules.eos : *rules.bos)},
                 {"ggml.add_bos_token", rules.adds_bos}};
   if (rules.chat_template) metadata["chat_template"] = *rules.chat_template;
+  if (rules.tool_template) metadata["chat_template.tool_use"] = *rules.tool_template;
   if (rules.takes_longest_pieces) {
     metadata["ggml.model"] = "rwkv";
     // A turn of a chat ends with a blank line.

@@ -38,11 +38,12 @@ class RuleTokenizer final : public Tokenizer {
         words_(rules_),
         special_(rules_.pieces.size()) {
     for (const AddedToken& token : rules_.added_tokens) {
-      special_[token.id] = token.special;
+      special_[token.id] = token.special || token.id == rules_.bos || token.id == rules_.eos;
       if (token.normalized) {
-        normalized_tokens_.add(normalize(token.content, rules_.prepends_space && !token.bare), token);
+        normalized_tokens_.add(normalize(token.content, rules_.prepends_space && !token.bare), token,
+                               special_[token.id]);
       } else {
-        raw_tokens_.add(token.content, token);
+        raw_tokens_.add(token.content, token, special_[token.id]);
       }
     }
     for (const std::optional<Token> mark : {rules_.bos, rules_.eos}) {
@@ -62,22 +63,11 @@ class RuleTokenizer final : public Tokenizer {
   bool adds_leading_space() const override { return rules_.adds_leading_space(); }
 
   std::vector<Token> encode_part(std::string_view text, Specials specials, TextPart part) const override {
-    require_utf8(text, "the text");
-    std::vector<Token> tokens;
-    WordEncoder::Memory memory = borrow_memory();
-    const Splitter::Visitor append_word = [&](std::string_view word) { words_.append(word, memory, tokens); };
-    const bool continues = part == TextPart::kContinuation;
+    return encode_with_marks(text, {}, specials, part);
+  }
 
-    raw_tokens_.split(text, specials, tokens, [&](std::string_view raw, bool raw_is_first) {
-      const std::string normalized = normalize(raw, rules_.prepends_space && !(raw_is_first && continues));
-      normalized_tokens_.split(normalized, specials, tokens, [&](std::string_view stretch, bool is_first) {
-        const bool wants_space = raw_is_first && is_first ? rules_.space_prefix != SpacePrefix::kNone && !continues
-                                                          : rules_.space_prefix == SpacePrefix::kEvery;
-        splitter_.for_each_word(with_plain_spaces(stretch, wants_space), append_word);
-      });
-    });
-    return_memory(std::move(memory));
-    return tokens;
+  std::vector<Token> encode_marked(const MarkedText& text, TextPart part) const override {
+    return encode_with_marks(text.bytes(), text.marks(), Specials::kParse, part);
   }
 
   size_t last_cut(std::string_view buffer) const override {
@@ -101,6 +91,54 @@ class RuleTokenizer final : public Tokenizer {
 
  private:
   bool has(Token token) const { return token >= 0 && token < vocab_size(); }
+
+  std::vector<Token> encode_with_marks(std::string_view text, std::string_view marks, Specials specials,
+                                       TextPart part) const {
+    require_utf8(text, "the text");
+    std::vector<Token> tokens;
+    WordEncoder::Memory memory = borrow_memory();
+    const Splitter::Visitor append_word = [&](std::string_view word) { words_.append(word, memory, tokens); };
+    const bool continues = part == TextPart::kContinuation;
+    const bool moves_marks = !marks.empty() && normalized_tokens_.has_guarded();
+
+    raw_tokens_.split(text, marks, specials, tokens, [&](std::string_view raw, bool raw_is_first) {
+      const std::string normalized = normalize(raw, rules_.prepends_space && !(raw_is_first && continues));
+      const std::string moved =
+          moves_marks ? normalized_marks(raw, marks.substr(raw.data() - text.data(), raw.size()), normalized.size())
+                      : "";
+      normalized_tokens_.split(normalized, moved, specials, tokens, [&](std::string_view stretch, bool is_first) {
+        const bool wants_space = raw_is_first && is_first ? rules_.space_prefix != SpacePrefix::kNone && !continues
+                                                          : rules_.space_prefix == SpacePrefix::kEvery;
+        splitter_.for_each_word(with_plain_spaces(stretch, wants_space), append_word);
+      });
+    });
+    return_memory(std::move(memory));
+    return tokens;
+  }
+
+  // The marks for what normalize() makes of `text`, which has `size` bytes.
+  std::string normalized_marks(std::string_view text, std::string_view marks, size_t size) const {
+    const auto run_end = [&](size_t at) { return std::min(marks.find_first_not_of(marks[at], at), text.size()); };
+    MarkedText moved;
+    for (size_t start = 0, end = 0; start < text.size(); start = end) {
+      // Nothing combines with an ASCII character from its left, so the text can be normalised in parts that start so.
+      const auto starts_part = [&](size_t at) {
+        return at == text.size() || static_cast<unsigned char>(text[at]) < 0x80;
+      };
+      end = run_end(start);
+      while (end > start && !starts_part(end)) --end;
+      if (end == start) {
+        for (++end; !starts_part(end);) ++end;
+      }
+      MarkedText part;
+      for (size_t at = start; at < end; at = run_end(at)) {
+        part.append(normalize(text.substr(at, std::min(run_end(at), end) - at), false), marks[at] != 0);
+      }
+      const std::string whole = normalize(text.substr(start, end - start), false);
+      moved.append(part.bytes() == whole ? part : MarkedText(whole, true));
+    }
+    return std::string(size - moved.size(), '\0').append(moved.marks());  // A space in front has no mark.
+  }
 
   std::string normalize(std::string_view text, bool prepends_space) const {
     std::string result = to_normal_form(text, rules_.normal_form);

@@ -63,7 +63,13 @@ std::shared_ptr<const Tokenizer> load_in_format(const TokenizerFormat& format, c
   }
   const SortedJson config = parse_object(files.config, kTokenizerConfigFile);
   TokenizerRules rules = format.parse(contents, config);
-  rules.chat_template = files.chat_template ? files.chat_template : configured_chat_template(config);
+  rules.chat_template = files.chat_template ? files.chat_template : configured_chat_template(config, "default");
+  if (file.filename() == format.name) rules.tool_template = read_companion(file, kToolTemplateFile);
+  if (!rules.tool_template && !files.chat_template) rules.tool_template = configured_chat_template(config, "tool_use");
+  if (!rules.chat_template && file.filename() == format.name) {
+    const std::string legacy = read_companion(file, kJsonTemplateFile).value_or("{}");
+    rules.chat_template = configured_chat_template(parse_object(legacy, kJsonTemplateFile), "default");
+  }
   return make_tokenizer(std::move(rules), std::move(files));
 }
 

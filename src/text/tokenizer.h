@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/input_file.h"
+#include "core/marked_text.h"
 #include "core/token.h"
 
 namespace treadle {
@@ -39,6 +40,8 @@ class Tokenizer {
   }
   // As encode(), but a continuation gets no leading space.
   virtual std::vector<Token> encode_part(std::string_view text, Specials specials, TextPart part) const = 0;
+  // As encode_part() with Specials::kParse, except that a spelling with a marked byte in it stays text.
+  virtual std::vector<Token> encode_marked(const MarkedText& text, TextPart part) const = 0;
   // For a text too long to hold: `buffer` is what has been read and not yet encoded, and may end inside a character.
   // Returns a length such that encoding up to there, and the rest as a continuation, gives the ids of the whole text
   // whatever follows. A buffer without such a place, one huge word, is cut after its last whole character, and the

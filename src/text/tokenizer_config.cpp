@@ -53,12 +53,12 @@ void set_configured_marks(TokenizerRules& rules, const SortedJson& config) {
   require(!flag(config, "add_eos_token"), "add_eos_token is not supported; set it to false in the configuration");
 }
 
-std::optional<std::string> configured_chat_template(const SortedJson& config) {
+std::optional<std::string> configured_chat_template(const SortedJson& config, std::string_view name) {
   const SortedJson* templates = find_field(config, "chat_template");
   if (templates == nullptr) return std::nullopt;
-  if (templates->is_string()) return text_of(*templates);
+  if (templates->is_string()) return name == "default" ? std::optional(text_of(*templates)) : std::nullopt;
   for (const SortedJson& named : list_of(*templates)) {
-    if (text_of(named.at("name")) == "default") return text_of(named.at("template"));
+    if (text_of(named.at("name")) == name) return text_of(named.at("template"));
   }
   return std::nullopt;
 }

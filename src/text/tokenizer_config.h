@@ -19,7 +19,7 @@ void add_configured_tokens(TokenizerRules& rules, const SortedJson& config);
 // before a prompt stays the same token.
 void set_configured_marks(TokenizerRules& rules, const SortedJson& config);
 
-// Of several, the one named "default".
-std::optional<std::string> configured_chat_template(const SortedJson& config);
+// Of several, the one with that name. A lone one is named "default".
+std::optional<std::string> configured_chat_template(const SortedJson& config, std::string_view name);
 
 }  // namespace treadle

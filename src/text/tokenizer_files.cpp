@@ -34,10 +34,14 @@ void write_tokenizer_files(const Path& folder, const TokenizerRules& rules, cons
   for (const auto& [key, id] : {std::pair{"bos_token", rules.bos}, std::pair{"eos_token", rules.eos}}) {
     if (id) config.emplace(key, spell(rules.pieces[*id], rules.alphabet));
   }
-  write_json(folder / kTokenizerConfigFile, config);
-  if (source.chat_template || (rules.chat_template && !config.contains("chat_template"))) {
+  if (rules.tool_template) {
+    Json& templates = config["chat_template"] = Json::array();
+    if (rules.chat_template) templates.push_back({{"name", "default"}, {"template", *rules.chat_template}});
+    templates.push_back({{"name", "tool_use"}, {"template", *rules.tool_template}});
+  } else if (source.chat_template || (rules.chat_template && config.value("chat_template", Json()).is_null())) {
     write_file(folder / kChatTemplateFile, *rules.chat_template);
   }
+  write_json(folder / kTokenizerConfigFile, config);
 }
 
 }  // namespace treadle

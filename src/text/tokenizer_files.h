@@ -16,6 +16,8 @@ inline constexpr std::string_view kTiktokenFile = "tiktoken.model";
 inline constexpr std::string_view kWorldFile = "rwkv_vocab_v20230424.txt";
 inline constexpr std::string_view kTokenizerConfigFile = "tokenizer_config.json";
 inline constexpr std::string_view kChatTemplateFile = "chat_template.jinja";
+inline constexpr std::string_view kJsonTemplateFile = "chat_template.json";
+inline constexpr std::string_view kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
 
 // The files' texts, kept so that saving loses nothing, not even what tokenizing does not use.
 struct TokenizerFiles {

@@ -77,6 +77,7 @@ struct TokenizerRules {
   std::optional<Token> eos;
   bool adds_bos = false;
   std::optional<std::string> chat_template;  // in Jinja
+  std::optional<std::string> tool_template;  // replaces it for a conversation with tools
 
   std::vector<AddedToken> added_tokens;
   NormalForm normal_form = NormalForm::kNone;
