@@ -32,6 +32,8 @@ find_package(utf8proc REQUIRED)
 find_package(miniz REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_library(EDIT_LIBRARY edit REQUIRED)
+find_path(EDIT_INCLUDE_DIR histedit.h REQUIRED)
 
 # Every source file in src/<folder> becomes the library treadle_<folder>, linked to the remaining arguments. A
 # folder inside it that has a CMakeLists.txt is a library of its own.
@@ -76,7 +78,8 @@ target_include_directories(treadle_hub SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPE
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(treadle ${cli_sources})
 target_compile_definitions(treadle PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(treadle PRIVATE treadle_train treadle_chat treadle_backends CLI11::CLI11)
+target_link_libraries(treadle PRIVATE treadle_train treadle_chat treadle_backends CLI11::CLI11 ${EDIT_LIBRARY})
+target_include_directories(treadle SYSTEM PRIVATE ${EDIT_INCLUDE_DIR})
 
 # Most compile time goes to the same headers and templates, so -DCMAKE_UNITY_BUILD=ON joins files. These two stay apart:
 # one includes itself for each instruction set, and the other runs once and is mostly the parser's templates.

@@ -19,6 +19,7 @@ dependencies:
   - libutf8proc=2.11
   - miniz=3.1
   - libboost-headers>=1.90,<1.92  # Boost.Parser reads CSV. Arm has only 1.90.
+  - libedit=3.1
   - libcurl=8.23
   - openssl=3.6  # The newest that libcurl is built with.
   - libvulkan-headers=1.4

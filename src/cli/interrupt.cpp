@@ -21,6 +21,15 @@ void catch_interrupts() {
   if (before.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);  // Or it was started with nohup.
 }
 
+void catch_every_ctrl_c() {
+  struct sigaction action{};
+  action.sa_handler = [](int number) { noted_signal = number; };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGINT, &action, nullptr);
+}
+
+void forget_interrupt() { noted_signal = 0; }
+
 int interrupt_signal() { return noted_signal; }
 
 }  // namespace treadle

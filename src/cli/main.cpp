@@ -13,6 +13,7 @@ namespace {
 constexpr std::array kCommands = {
     CommandEntry{"train", "Train a model on your text", make_train_command},
     CommandEntry{"run", "Continue a prompt", make_run_command},
+    CommandEntry{"chat", "Hold a conversation", make_chat_command},
     CommandEntry{"eval", "Measure how well a model predicts some text", make_eval_command},
     CommandEntry{"export", "Write a model in another format or type", make_export_command},
     CommandEntry{"tokenize", "Print the token ids of a text", make_tokenize_command},

@@ -23,12 +23,12 @@ void PagePool::share(int32_t from, int32_t to, int64_t count) {
   for (const int32_t page : pages(from).first(count)) append(to, page);
 }
 
-void PagePool::release(int32_t slot) {
+void PagePool::release(int32_t slot, int64_t kept) {
   // Last to first, so that the next sequence gets them in order.
-  for (const int32_t page : std::views::reverse(pages(slot))) {
+  for (const int32_t page : std::views::reverse(pages(slot).subspan(kept))) {
     if (--holders_[page] == 0) free_.push_back(page);
   }
-  counts_[slot] = 0;
+  counts_[slot] = static_cast<int32_t>(kept);
 }
 
 void PagePool::append(int32_t slot, int32_t page) {

@@ -24,7 +24,9 @@ class PagePool {
   bool grow(int32_t slot, int64_t count);
   // `to`, which is empty, gets the first `count` pages of `from`.
   void share(int32_t from, int32_t to, int64_t count);
-  void release(int32_t slot);
+  // All but the first `kept`.
+  void release(int32_t slot, int64_t kept = 0);
+  bool is_shared(int32_t page) const { return holders_[page] > 1; }
 
  private:
   void append(int32_t slot, int32_t page);

@@ -49,6 +49,11 @@ class Session {
   // changes nothing.
   void restore(int32_t slot, const Snapshot& snapshot);
   Snapshot snapshot(int32_t slot) const { return store_.snapshot(slot); }
+  // A snapshot without the caches, to which rewind() can cut the same sequence back. Unless the model is recurrent, a
+  // length alone will do.
+  Snapshot checkpoint(int32_t slot) const { return store_.checkpoint(slot); }
+  void rewind(int32_t slot, const Snapshot& checkpoint) { store_.rewind(slot, checkpoint); }
+  bool is_recurrent() const { return store_.is_recurrent(); }
 
   const SessionOptions& options() const { return options_; }
   int64_t length(int32_t slot) const { return store_.length(slot); }

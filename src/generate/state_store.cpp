@@ -117,11 +117,11 @@ void StateStore::fork(int32_t from, int32_t to) {
 }
 
 Snapshot StateStore::snapshot(int32_t slot) const {
-  Snapshot result{lengths_[slot]};
-  const int64_t bytes = result.length * (page_bytes_ / kPageTokens) + state_bytes_;
+  const int64_t bytes = lengths_[slot] * (page_bytes_ / kPageTokens) + state_bytes_;
   const int64_t available = available_memory();
   require(bytes <= available, "a copy of the state needs {} of memory, but {} is free", format_bytes(bytes),
           format_bytes(available));
+  Snapshot result = checkpoint(slot);
   for (const auto& [name, cache] : caches_) {
     const TensorType type{cache.type.dtype, {result.length, cache.type.columns()}};
     const auto copy = std::make_shared<CopiedRows>(type.bytes());
@@ -133,6 +133,11 @@ Snapshot StateStore::snapshot(int32_t slot) const {
     }
     result.caches[name] = {type, copy->bytes.data(), copy};
   }
+  return result;
+}
+
+Snapshot StateStore::checkpoint(int32_t slot) const {
+  Snapshot result{lengths_[slot]};
   for (const auto& [name, state] : states_) {
     const Tensor row = slot_row(state, slot);
     result.states[name] = HostTensor::from_floats(
@@ -163,6 +168,25 @@ void StateStore::restore(int32_t slot, const Snapshot& snapshot) {
   }
   for (const auto& [name, state] : states_) {
     backend_.write_bytes(slot_row(state, slot), snapshot.states.at(name).bytes());
+  }
+}
+
+void StateStore::rewind(int32_t slot, const Snapshot& checkpoint) {
+  assert(checkpoint.length <= lengths_[slot]);
+  const int64_t pages = pages_for(checkpoint.length);
+  pool_.release(slot, pages);
+  lengths_[slot] = static_cast<int32_t>(checkpoint.length);
+  if (pages > 0 && checkpoint.length % kPageTokens != 0 && pool_.is_shared(pool_.pages(slot).back())) {
+    std::map<std::string, Tensor> shared;
+    for (const auto& [name, cache] : caches_) shared[name] = page(cache, slot, pages - 1);
+    pool_.release(slot, pages - 1);
+    grow(slot, 0);
+    for (const auto& [name, cache] : caches_) {
+      backend_.write(page(cache, slot, pages - 1), backend_.read<std::byte>(shared.at(name)));
+    }
+  }
+  for (const auto& [name, state] : states_) {
+    backend_.write_bytes(slot_row(state, slot), checkpoint.states.at(name).bytes());
   }
 }
 

@@ -9,7 +9,7 @@
 
 namespace treadle {
 
-// A sequence only grows, so its full pages never change and others can share them. An empty slot's rows are left as
+// Only a sequence's last page is written to, so others can share its full ones. An empty slot's rows are left as
 // they were: operations ignore them at position 0.
 class StateStore {
  public:
@@ -34,6 +34,9 @@ class StateStore {
   void fork(int32_t from, int32_t to);
   Snapshot snapshot(int32_t slot) const;
   void restore(int32_t slot, const Snapshot& snapshot);
+  Snapshot checkpoint(int32_t slot) const;
+  void rewind(int32_t slot, const Snapshot& checkpoint);
+  bool is_recurrent() const { return !states_.empty(); }
 
  private:
   int64_t pages_for(int64_t tokens) const;
