@@ -30,6 +30,7 @@ find_package(CLI11 REQUIRED)
 find_package(PCRE2 REQUIRED COMPONENTS 8BIT)
 find_package(utf8proc REQUIRED)
 find_package(miniz REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/parser/parser.hpp REQUIRED)  # Its headers come with no CMake package.
 find_package(CURL REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_library(EDIT_LIBRARY edit REQUIRED)
@@ -65,13 +66,14 @@ treadle_library(text treadle_core PCRE2::8BIT utf8proc::utf8proc)
 treadle_library(jinja treadle_text)
 treadle_library(chat treadle_jinja)
 treadle_library(report treadle_core utf8proc::utf8proc)
-treadle_library(data treadle_report treadle_text)
+treadle_library(data treadle_chat treadle_report)
 treadle_library(formats treadle_core miniz::miniz)
 treadle_library(hub treadle_core)
 treadle_library(models treadle_layers treadle_formats treadle_text treadle_hub)
 treadle_library(generate treadle_models)
 treadle_library(train treadle_generate treadle_passes treadle_data treadle_report)
 
+target_include_directories(treadle_data SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 # These two are not linked, but loaded when the Hub is asked.
 target_include_directories(treadle_hub SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 

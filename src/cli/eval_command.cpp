@@ -35,6 +35,12 @@ bool share_vocabulary(const Model& model, const Model& other) {
          (!other.tokenizer || share_tokens(*model.tokenizer, *other.tokenizer));
 }
 
+std::string describe_examples(const DataCounts& counts, int64_t context) {
+  const std::string text = fmt::format("scoring the targets of {} examples", counts.examples);
+  return counts.cut == 0 ? text
+                         : fmt::format("{}; {} are cut to {} tokens, which -c raises", text, counts.cut, context);
+}
+
 class EvalCommand final : public Command {
  public:
   void declare(Flags& flags) override {
@@ -58,6 +64,7 @@ class EvalCommand final : public Command {
       wanted = std::min(wanted, outline.learned_positions.value_or(wanted));
     }
     invocation.devices();  // A missing one fails before the data is read.
+    data_.prefer_examples = !invocation.flags.given("--text-field");
     const Sources sources = find_sources(data_);
     for (const SkippedFile& file : sources.skipped)
       remark(fmt::format("skipped: {} {}", file.path.string(), file.reason));
@@ -66,6 +73,7 @@ class EvalCommand final : public Command {
                                              .most_example_tokens = context,
                                              .scratch_folder = std::filesystem::temp_directory_path(),
                                              .tokenizing = {.threads = invocation.threads(), .remark = remark}});
+    if (data->has_examples()) remark(describe_examples(data->counts(), context));
     const int64_t window = std::min(data->size(), context);
 
     const SessionOptions options{.context_length = window, .chunk_rows = kComparedRows};

@@ -45,9 +45,9 @@ std::string PromptFlags::read() const {
 }
 
 void declare_data_flags(Flags& flags, SourceOptions& options) {
-  flags.list("--data", "PATH", options.paths, "Text files, folders, JSON Lines, JSON or token shards");
+  flags.list("--data", "PATH", options.paths, "Text files, folders, JSON Lines, JSON, CSV or token shards");
   flags.text("--text-field", "NAME", options.text_field,
-             "The field of a JSON record that holds its text. Default: text");
+             "The field or column that holds a record's text. Default: text");
   flags.text("--document-separator", "TEXT", options.document_separator, "Ends a document. Default: [CLR]");
 }
 

@@ -73,7 +73,7 @@ void DocumentCutter::cut_documents(size_t limit) {
 }
 
 void DocumentCutter::give(std::string_view text, bool last) {
-  if (last && !in_document_ && text.find_first_not_of(kWhiteSpace) == std::string_view::npos) return;
+  if (last && !in_document_ && is_blank(text)) return;
   take_({.text = text, .first = !in_document_, .last = last});
   in_document_ = !last;
   had_document_ = true;

@@ -11,6 +11,13 @@ namespace treadle {
 
 inline constexpr std::string_view kWhiteSpace = " \t\r\n";
 
+constexpr std::string_view trimmed(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
+  return text.empty() ? text : text.substr(text.find_first_not_of(kWhiteSpace));
+}
+
+constexpr bool is_blank(std::string_view text) { return text.find_first_not_of(kWhiteSpace) == std::string_view::npos; }
+
 struct DocumentPart {
   std::string_view text;  // Valid during the call. Only a last part can be empty.
   bool first = false;

@@ -11,9 +11,6 @@
 namespace treadle {
 namespace {
 
-// The parser holds a string about three times over, so this bounds memory.
-constexpr size_t kMaxRecordBytes = 64'000'000;
-
 // Lets the parser read one value in place, and tells how far it went.
 class Cursor final : public std::streambuf {
  public:
@@ -24,41 +21,30 @@ class Cursor final : public std::streambuf {
   size_t consumed() const { return gptr() - eback(); }
 };
 
-// Takes the text out of one record as the parser walks it, without building the record's tree.
+// Takes the text and the names of the fields out of one record as the parser walks it, without building the record's
+// tree.
 class TextPicker final : public nlohmann::json::json_sax_t {
  public:
-  explicit TextPicker(std::string_view field) : field_(field) {}
+  TextPicker(std::string_view field, Record& record) : field_(field), record_(record) {}
 
-  // What keeps the record from having a text. Empty if nothing does.
-  std::string fault() const {
-    if (!syntax_error_.empty()) return "is not valid JSON (" + syntax_error_ + "); mend it or remove it";
-    if (text_) return "";
-    if (!is_object_) return "is neither an object nor a string";
-    const std::string name = '"' + std::string(field_) + '"';
-    if (has_field_) return "has a field " + name + " that is not a string; choose another with --text-field";
-    return "has no field " + name + "; choose one of its fields (" + other_fields_ + ") with --text-field";
-  }
-  std::string take_text() { return std::move(text_).value_or(""); }
+  const std::string& syntax_error() const { return syntax_error_; }  // Empty if there is none.
 
   bool string(string_t& value) override {
-    if (at_text()) text_ = std::move(value);
+    if (at_text()) record_.text = std::move(value);
     return true;
   }
   bool null() override {
-    if (at_text()) text_ = "";
+    if (at_text()) record_.text = "";
+    if (depth_ == 1 && !record_.fields.empty()) record_.fields.pop_back();
     return true;
   }
   bool key(string_t& name) override {
     if (depth_ != 1) return true;
     in_field_ = name == field_;
-    has_field_ |= in_field_;
-    if (other_fields_.size() < kListedBytes) other_fields_ += (other_fields_.empty() ? "" : ", ") + name;
+    record_.fields.push_back(name);
     return true;
   }
-  bool start_object(size_t /*size*/) override {
-    is_object_ |= depth_ == 0;
-    return nest(1);
-  }
+  bool start_object(size_t /*size*/) override { return nest(1); }
   bool end_object() override { return nest(-1); }
   bool start_array(size_t /*size*/) override { return nest(1); }
   bool end_array() override { return nest(-1); }
@@ -87,22 +73,19 @@ class TextPicker final : public nlohmann::json::json_sax_t {
   }
 
   std::string_view field_;
+  Record& record_;
   int64_t depth_ = 0;
-  bool is_object_ = false;
-  bool has_field_ = false;
   bool in_field_ = false;
-  std::optional<std::string> text_;
-  std::string other_fields_;
   std::string syntax_error_;
 };
 
 }  // namespace
 
-JsonRecords::JsonRecords(TextFile& file, std::string field) : file_(file), field_(std::move(field)) {
+JsonRecords::JsonRecords(TextFile& file, std::string text_field) : file_(file), field_(std::move(text_field)) {
   in_array_ = consume('[');
 }
 
-std::optional<std::string> JsonRecords::next() {
+std::optional<Record> JsonRecords::next() {
   if (!find_record()) return std::nullopt;
   return parse_record();
 }
@@ -139,20 +122,24 @@ bool JsonRecords::find_record() {
   return true;
 }
 
-std::string JsonRecords::parse_record() {
+Record JsonRecords::parse_record() {
   const size_t start = file_.position();
   Cursor cursor(file_.text().substr(start, kMaxRecordBytes));
   std::istream stream(&cursor);
-  TextPicker picker(field_);
+  Record record{.offset = start};
+  TextPicker picker(field_, record);
   nlohmann::json::sax_parse(stream, &picker, nlohmann::json::input_format_t::json, /*strict=*/false);
-  file_.advance_to(start + cursor.consumed());  // A wrong encoding is named before the syntax error that it causes.
+  // A wrong encoding is named before the syntax error that it causes.
+  last_ = file_.advance_to(start + cursor.consumed());
 
   if (cursor.consumed() == kMaxRecordBytes) {
     fail("{}: the record is larger than {}; give one document a record", file_.place(start),
          format_bytes(kMaxRecordBytes));
   }
-  if (const std::string fault = picker.fault(); !fault.empty()) fail("{}: the record {}", file_.place(start), fault);
-  return picker.take_text();
+  if (!picker.syntax_error().empty()) {
+    fail("{}: the record is not valid JSON ({}); mend it or remove it", file_.place(start), picker.syntax_error());
+  }
+  return record;
 }
 
 }  // namespace treadle

@@ -1,30 +1,27 @@
-// The texts in a file of JSON Lines or in a JSON array, a record at a time.
+// The records in a file of JSON Lines or in a JSON array.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "data/text_file.h"
+#include "data/records.h"
 
 namespace treadle {
 
-// A record is a string, or an object whose `field` is one.
-class JsonRecords {
+class JsonRecords final : public Records {
  public:
-  JsonRecords(TextFile& file, std::string field);
+  JsonRecords(TextFile& file, std::string text_field);
 
-  // The next record's text, which is empty for a null. Nothing at the end of the file.
-  std::optional<std::string> next();
+  std::optional<Record> next() override;
+  std::string json() const override { return std::string(last_); }
 
  private:
   // Skips white space and returns the byte after it, or 0 at the end of the file.
   char peek();
   bool consume(char expected);
   bool find_record();
-  std::string parse_record();
+  Record parse_record();
 
   TextFile& file_;
   std::string field_;
+  std::string_view last_;
   bool in_array_ = false;
   bool first_ = true;
 };

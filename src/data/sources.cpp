@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "data/record_kinds.h"
 
 namespace treadle {
 namespace {
@@ -23,9 +24,7 @@ struct Refusal {
 constexpr std::array kRefusals = {
     Refusal{" .gz .tgz .zst .xz .bz2 .lz4 .zip .7z .tar ", "is compressed or an archive; unpack it first"},
     Refusal{" .parquet .arrow ", "is Parquet or Arrow, which cannot be read; export it as JSON Lines"},
-    Refusal{" .csv .tsv ",
-            "is CSV or TSV, which cannot be read; export its text column as JSON Lines, or rename it to .txt to use "
-            "its rows as they are"},
+    Refusal{" .xls .xlsx .ods ", "is a spreadsheet; save it as CSV in UTF-8"},
     Refusal{" .pdf .doc .docx .odt .rtf .epub ", "is a formatted document; export it as plain text"},
 };
 
@@ -37,6 +36,8 @@ bool has_extension(const Path& path, std::string_view extensions) {
 
 FileFormat format_of(const Path& path) {
   if (has_extension(path, " .bin ")) return FileFormat::kTokenShard;
+  if (has_extension(path, " .csv ")) return FileFormat::kCsv;
+  if (has_extension(path, " .tsv ")) return FileFormat::kTsv;
   return has_extension(path, " .json .jsonl .ndjson ") ? FileFormat::kJson : FileFormat::kText;
 }
 
@@ -55,6 +56,22 @@ std::optional<std::string_view> why_not_data(const Path& path, std::string_view 
   return std::nullopt;
 }
 
+enum class FirstRecords : uint8_t { kNeither, kText, kExamples };
+
+FirstRecords look_at_first_records(const SourceFile& source, const SourceOptions& options) {
+  constexpr int kRecordsLookedAt = 100;
+  TextFile file(source.path);
+  const std::unique_ptr<Records> records = open_records(file, source.format, options.text_field);
+  FirstRecords found = FirstRecords::kNeither;
+  for (int count = 0; count < kRecordsLookedAt; ++count) {
+    const std::optional<Record> record = records->next();
+    if (!record) break;
+    if (is_example(*record, options)) return FirstRecords::kExamples;
+    if (record->text) found = FirstRecords::kText;
+  }
+  return found;
+}
+
 class Finder {
  public:
   explicit Finder(Sources& sources) : sources_(sources) {}
@@ -62,7 +79,7 @@ class Finder {
   void add_named(const Path& path) {
     std::error_code error;
     if (!fs::is_directory(path, error)) {
-      const auto reason = add_file(path);
+      const auto reason = add_file(path, /*named=*/true);
       require(!reason, "{} {}", path.string(), reason.value_or(""));
       return;
     }
@@ -87,11 +104,20 @@ class Finder {
   }
 
   // Adds the file, or says why not.
-  std::optional<std::string_view> add_file(const Path& path) {
+  std::optional<std::string_view> add_file(const Path& path, bool named) {
     const MappedFile file(path);
-    const auto reason = why_not_data(path, file.text());
-    if (!reason) sources_.files.push_back({path, format_of(path), std::ssize(file.text())});
-    return reason;
+    if (const auto reason = why_not_data(path, file.text())) return reason;
+    SourceFile source{path, format_of(path), std::ssize(file.text())};
+    if (source.format != FileFormat::kText && source.format != FileFormat::kTokenShard) {
+      const FirstRecords found = look_at_first_records(source, sources_.options);
+      // Folders of text often have a table that lists them.
+      if (found == FirstRecords::kNeither && !named && source.format != FileFormat::kJson) {
+        return "is a table with no column of text or of examples; choose one with --text-field";
+      }
+      source.has_examples = found == FirstRecords::kExamples;
+    }
+    sources_.files.push_back(std::move(source));
+    return std::nullopt;
   }
 
   void add_folder(const Path& folder) {
@@ -107,7 +133,8 @@ class Finder {
     for (const Path& entry : entries) {
       if (fs::is_directory(entry, error)) {
         if (!is_run_folder(entry)) add_folder(entry);
-      } else if (const auto reason = fs::is_regular_file(entry, error) ? add_file(entry) : "is not a regular file") {
+      } else if (const auto reason =
+                     fs::is_regular_file(entry, error) ? add_file(entry, /*named=*/false) : "is not a regular file") {
         sources_.skipped.push_back({entry, std::string(*reason)});
       }
     }

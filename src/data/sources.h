@@ -12,13 +12,13 @@ namespace treadle {
 struct SourceOptions {
   std::vector<Path> paths;                   // Files and folders, read in this order.
   std::string document_separator = "[CLR]";  // Ends a document. Empty for none.
-  std::string text_field = "text";           // The field of a JSON record that holds its text.
+  std::string text_field = "text";           // The field of a record that holds its text.
   Path run_folder;                           // Left out of every folder. It need not exist.
   // Whether a record that has a "text" and also an example's fields is an example. A resumed run needs the same.
   bool prefer_examples = false;
 };
 
-enum class FileFormat : uint8_t { kText, kJson, kTokenShard };
+enum class FileFormat : uint8_t { kText, kJson, kCsv, kTsv, kTokenShard };
 
 struct SourceFile {
   Path path;

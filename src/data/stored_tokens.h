@@ -1,6 +1,7 @@
 // Token ids in a mapped file: a user's shard, or the scratch file that text is tokenized into.
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,6 +13,12 @@ namespace treadle {
 
 // Stands between documents in a stream of tokens. As an input it means BOS, and as a target EOS.
 inline constexpr Token kBorder = -2;
+
+// Each step is one to one, so changing any single entry of a stream changes its fingerprint.
+constexpr uint64_t fingerprint_with(uint64_t fingerprint, Token entry) {
+  constexpr uint64_t kOddMultiplier = 0x9FB21C651E98DF25;
+  return std::rotl((fingerprint + static_cast<uint32_t>(entry) + 1) * kOddMultiplier, 29);
+}
 
 struct StoredTokens {
   Path path;  // For errors.

@@ -38,8 +38,7 @@ void sample_text(const Sources& sources, const SampleOptions& options,
     const int64_t limit = static_cast<int64_t>(open_bytes) - file_start;
     if (limit <= 0) break;
     if (file.format != FileFormat::kTokenShard) {
-      read_documents(file, sources.options.text_field, limit, cutter,
-                     [&](int64_t offset) { position = file_start + offset; });
+      read_documents(file, sources.options, limit, cutter, [&](int64_t offset) { position = file_start + offset; });
     }
     file_start += file.bytes;
   }

@@ -1,23 +1,32 @@
 #include "data/token_stream.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 #include <utility>
 
 #include "core/error.h"
 #include "data/documents.h"
-#include "data/parallel_encoder.h"
+#include "data/ordered_jobs.h"
+#include "data/reading_progress.h"
 
 namespace treadle {
 namespace {
 
-// Without the line ends that llama2.c's tokenizer.bin puts around it.
-std::string eos_spelling(const Tokenizer& tokenizer) {
-  const std::optional<Token> eos = tokenizer.eos();
-  std::string spelling(eos ? tokenizer.piece(*eos) : "");
-  spelling.erase(spelling.find_last_not_of(kWhiteSpace) + 1);
-  return spelling.erase(0, spelling.find_first_not_of(kWhiteSpace));
+struct KeptPart {
+  std::string text;
+  bool first;
+  bool last;
+};
+
+// With a kBorder after each document.
+std::vector<Token> encode_parts(const Tokenizer& tokenizer, const std::vector<KeptPart>& parts) {
+  std::vector<Token> tokens;
+  for (const KeptPart& part : parts) {
+    tokens.append_range(
+        tokenizer.encode_part(part.text, Specials::kAsText, part.first ? TextPart::kStart : TextPart::kContinuation));
+    if (part.last) tokens.push_back(kBorder);
+  }
+  return tokens;
 }
 
 class StreamReader {
@@ -51,13 +60,13 @@ class StreamReader {
     const StoredTokens shard = open_shard(file.path, tokenizer_);
     std::vector<Token> block;
     for (int64_t first = 0; first < shard.count; first += kBlockTokens) {
-      report(shard.offset + first * shard.id_bytes);
+      progress_.reach(shard.offset + first * shard.id_bytes);
       block.resize(std::min(kBlockTokens, shard.count - first));
       shard.read(first, block);
       tally(block);
     }
     stream_.runs.push_back(shard);
-    finish_file(file);
+    progress_.finish(file);
   }
 
   void read_texts(std::span<const SourceFile> files) {
@@ -68,14 +77,15 @@ class StreamReader {
     };
     keep({&kBorder, 1});
 
-    ParallelEncoder encoder(tokenizer_, options_.threads, keep);
-    DocumentCutter cutter({.separators = {sources_.options.document_separator, eos_spelling(tokenizer_)},
-                           .last_cut = [&](std::string_view text) { return tokenizer_.last_cut(text); }},
-                          [&](const DocumentPart& part) { encoder.add(part); });
+    OrderedJobs<KeptPart, std::vector<Token>> encoder(options_.threads,
+                                                      std::bind_front(encode_parts, std::cref(tokenizer_)), keep);
+    DocumentCutter cutter(cut_rules(sources_.options, tokenizer_), [&](const DocumentPart& part) {
+      encoder.add({std::string(part.text), part.first, part.last}, part.text.size());
+    });
     for (const SourceFile& file : files) {
-      stream_.counts.dropped += read_documents(file, sources_.options.text_field, file.bytes, cutter,
-                                               [&](int64_t offset) { report(offset); });
-      finish_file(file);
+      stream_.counts.dropped +=
+          read_documents(file, sources_.options, file.bytes, cutter, [&](int64_t offset) { progress_.reach(offset); });
+      progress_.finish(file);
     }
     encoder.flush();
     if (scratch_ != nullptr) stream_.runs.push_back(scratch_->map_from(first));
@@ -83,7 +93,6 @@ class StreamReader {
 
   // Counts what Corpus::append() will make of the stream.
   void tally(std::span<const Token> entries) {
-    constexpr uint64_t kOddMultiplier = 0x9FB21C651E98DF25;
     DataCounts& counts = stream_.counts;
     for (const Token entry : entries) {
       const bool in_document = previous_.value_or(kBorder) != kBorder;
@@ -93,24 +102,9 @@ class StreamReader {
         counts.target_tokens += has_input ? 1 : 0;
         counts.examples += in_document ? 0 : 1;
       }
-      // Each step is one to one, so changing any single entry changes the fingerprint.
-      stream_.fingerprint = std::rotl((stream_.fingerprint + static_cast<uint32_t>(entry) + 1) * kOddMultiplier, 29);
+      stream_.fingerprint = fingerprint_with(stream_.fingerprint, entry);
       previous_ = entry;
     }
-  }
-
-  // Passes on the progress within the current file, once a megabyte and at the very end.
-  void report(int64_t offset) {
-    constexpr int64_t kReportBytes = 1'000'000;
-    const int64_t position = file_start_ + offset;
-    if (!options_.progress || position < std::min(next_report_, total_bytes_)) return;
-    next_report_ = position + kReportBytes;
-    options_.progress(position);
-  }
-
-  void finish_file(const SourceFile& file) {
-    report(file.bytes);
-    file_start_ += file.bytes;
   }
 
   const Sources& sources_;
@@ -118,12 +112,10 @@ class StreamReader {
   const TokenizeOptions& options_;
   ScratchTokens* scratch_;
   bool borders_are_tokens_;
-  int64_t total_bytes_ = sources_.bytes();
+  ReadingProgress progress_{sources_, options_};
 
   TokenStream stream_;
   std::optional<Token> previous_;
-  int64_t file_start_ = 0;
-  int64_t next_report_ = 0;
 };
 
 }  // namespace

@@ -46,6 +46,9 @@ struct LetterTokenizer final : Tokenizer {
     for (const char byte : text) tokens.push_back(static_cast<unsigned char>(byte));
     return tokens;
   }
+  std::vector<Token> encode_marked(const MarkedText& /*text*/, TextPart /*part*/) const override {
+    fail("plain text has no marks");
+  }
   std::string_view piece(Token token) const override {
     if (is_special(token)) return token == kBos ? "<s>" : "<|endoftext|>";
     return std::string_view(letters).substr(token, 1);

@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <map>
+
 #include "data/document_cutter.h"
 #include "data/fixture.h"
+#include "data/table_row.h"
 #include "data/text_sample.h"
 
 namespace treadle::test {
@@ -66,7 +69,7 @@ TEST_F(TextFiles, OtherEncodingsAreRefusedWithLineAndMend) {
   EXPECT_THAT(reading(file("latin.txt", repeated(std::string(3000, 'a') + '\n', 36) + "caf\xE9 au lait")),
               AllOf(FailsWith("latin.txt, line 37"), FailsWith("iconv")));
   EXPECT_THAT(reading(file("cut.txt", "one\n\xF0\x9F")), FailsWith("cut.txt, line 2"));
-  for (const char* name : {"wide.txt", "wide.jsonl"}) {
+  for (const char* name : {"wide.txt", "wide.jsonl", "wide.csv"}) {
     for (const std::string& text : {"\xFF\xFE{\0}\0"s, "{\0}\0"s, "\0{\0}"s, "[\0]\0"s}) {
       EXPECT_THAT(reading(file(name, text)), AllOf(FailsWith(name + ", line 1"s), FailsWith("UTF-16")));
     }
@@ -116,7 +119,61 @@ TEST_F(JsonFiles, AnArrayCutAnywhereIsRefused) {
   EXPECT_THAT(reading(file("a.json", "[\"a\"]\n[\"b\"]")), FailsWith("line 2: more follows"));
 }
 
+using Tables = DataTest;
+
+TEST_F(Tables, EveryDialectGivesTheSameTokens) {
+  for (const char* text : {
+           "id,text\n1,\"a,;\t\n\"\"b\"\"\"\n2,é 5\"\n",
+           "\xEF\xBB\xBFText;id\r\n\"a,;\t\r\n\"\"b\"\"\";1\r\n;\r\n\r\n\"é 5\"\"\";2",
+           "sep=;\ntext\n\"a,;\t\n\"\"b\"\"\"\né 5\"\n",
+           "\n\ttext\r0\t \"a,;\t\n\"\"b\"\"\"\r\ttext\r1\té 5\"\t\t\r",
+       }) {
+    EXPECT_EQ(read(file("a.csv", text)), "a,;\t\n\"b\"$é 5\"$") << text;
+  }
+  EXPECT_EQ(read(file("a.tsv", "text\na, b\n")), "a, b$");
+  EXPECT_EQ(read(file("a.csv", "id, text\n1, a\n2, \" b\"\n")), "a$ b$");
+  EXPECT_EQ(read(file("a.csv", "id,text\n1, a\n")), " a$");
+}
+
+RC_GTEST_PROP(TableRow, ReadsBackWhatIsWritten, ()) {
+  const Strings atoms = {"a", " ", "é", "\u2028", "\n", "\"", ",", ";", "\\"};
+  Strings cells(*rc::gen::inRange(1, 5));
+  std::string text;
+  for (std::string& cell : cells) {
+    std::string escaped;
+    for (const std::string& atom : *rc::gen::resize(4, rc::gen::container<Strings>(rc::gen::elementOf(atoms)))) {
+      cell += atom;
+      escaped += atom == "\"" ? "\"\"" : atom;
+    }
+    const bool quoted = cell.find_first_of("\n\";") != std::string::npos || *rc::gen::arbitrary<bool>();
+    text += (quoted ? '"' + escaped + '"' : cell) + (&cell == &cells.back() ? "\r\n" : ";");
+  }
+  const TableRow row = parse_table_row(text + "next", ';').value();
+  RC_ASSERT(row.cells == cells);
+  RC_ASSERT(row.bytes == text.size());
+}
+
+TEST_F(Tables, ABadRowIsNamed) {
+  const std::string good = "id,text\n" + repeated("1,\"a\nb\"\n", 17) + "\n";
+  for (const auto& [bad, cause] : std::map<std::string, std::string>{{"2,a,b", "the row has 3 cells"},
+                                                                     {"2", "the row has 1 cell"},
+                                                                     {"2,\"a", "a cell that starts with a quote"},
+                                                                     {"2,\"a\" b", "a cell that starts with a quote"},
+                                                                     {"2,caf\xE9", "the byte 0xE9"}}) {
+    EXPECT_THAT(reading(file("a.csv", good + bad + "\n3,c\n")), FailsWith("a.csv, line 37: " + cause));
+  }
+  EXPECT_THAT(reading(file("a.csv", "text,text\na,b\n")), FailsWith("two columns are named \"text\""));
+  EXPECT_THAT(reading(file("a.csv", "id,story\n1,a\n")), FailsWith("choose one of its fields (id, story)"));
+}
+
 using Folders = DataTest;
+
+TEST_F(Folders, ATableWithNoTextIsSkipped) {
+  file("a.csv", "text\na\n");
+  file("index.csv", "name,year\nb.txt,1900\n");
+  EXPECT_EQ(read(folder.path()), "a$");
+  EXPECT_EQ(corpus({folder.path()}).counts().dropped, 1);
+}
 
 TEST_F(Folders, AreReadInOrderWithoutHiddenFilesRunsOrLoops) {
   for (const char* name : {"b.md", "a/z.txt", "a/y", ".hidden", ".git/x", "new/x", "old/config.json"}) file(name, name);
@@ -129,8 +186,8 @@ TEST_F(Folders, AreReadInOrderWithoutHiddenFilesRunsOrLoops) {
 
 TEST_F(Folders, WhatIsSkippedInAFolderIsAnErrorWhenNamed) {
   const std::vector<Path> bad = {file("a.png", "\x89PNG\0\0"s), file("b.txt", ""), file("c.jsonl.gz", "x"),
-                                 file("d.parquet", "x"), file("e.CSV", "text\na\n")};
-  const Strings reasons = {"not UTF-8 text", "empty", "compressed", "Parquet", "CSV"};
+                                 file("d.parquet", "x"), file("e.XLSX", "x")};
+  const Strings reasons = {"not UTF-8 text", "empty", "compressed", "Parquet", "a spreadsheet"};
   EXPECT_THAT(reading(folder.path()), FailsWith("has no files that can be read"));
   file("notes.txt", "a");
   EXPECT_EQ(corpus({folder.path()}).counts().dropped, 5);
@@ -166,6 +223,11 @@ TEST_F(TextSample, OfASmallTextIsAllButItsEndCutBetweenWords) {
   }
   EXPECT_TRUE(joined == text.substr(0, text.size() * 3 / 4));
   EXPECT_EQ(sample(file("b.txt", "a[CLR]b<|endoftext|>c"), {.held_out_share = 0}), (Strings{"a", "b", "c"}));
+}
+
+TEST_F(TextSample, OfExamplesIsWhatIsSaid) {
+  EXPECT_EQ(sample(file("a.csv", "prompt,completion\na,b\nc,d\n"), {.held_out_share = 0}),
+            (Strings{"a\nb\n", "c\nd\n"}));
 }
 
 TEST_F(TextSample, IsBoundedAndEvenlySpread) {
