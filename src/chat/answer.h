@@ -8,7 +8,6 @@ namespace treadle {
 
 // The message at `index` as the template renders it when it is the last, from where `prompt` stops through its end.
 // `prompt` is transcript.prompt(index).
-MarkedText answer_text(const Transcript& transcript, size_t index, const MarkedText& prompt, const TurnEnd& end,
-                       const Tokenizer& tokenizer);
+MarkedText answer_text(const Transcript& transcript, size_t index, const MarkedText& prompt, const TurnEnd& end);
 
 }  // namespace treadle

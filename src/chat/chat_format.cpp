@@ -82,7 +82,7 @@ std::vector<Example> ChatFormat::examples(const Conversation& conversation) cons
   for (size_t index = 1; index < transcript.size(); ++index) {
     if (!is_trained_answer(conversation.messages[index])) continue;
     MarkedText text = transcript.prompt(index);
-    const MarkedText answer = answer_text(transcript, index, text, parts_->dialect_for(conversation).end, tokenizer);
+    const MarkedText answer = answer_text(transcript, index, text, parts_->dialect_for(conversation).end);
     const std::vector<Token> prompt = encoder.encode(text);
     std::vector<Token> tokens = encoder.encode(text.append(answer));
     if (!std::ranges::starts_with(tokens, prompt)) {  // A model cannot merge its first token with the prompt's last.

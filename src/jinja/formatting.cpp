@@ -38,7 +38,7 @@ MarkedText format_percent(std::string specification, const Value& value) {
   if (std::string_view("dixXo").contains(type)) return MarkedText(print(truncate(value)));
   if (type == 'c' && !value.is_string()) return MarkedText(to_utf8(static_cast<char32_t>(value.integer())), true);
   require(std::string_view("src").contains(type), "the format '{}' is not supported", specification);
-  const MarkedText text = type == 'r' ? to_repr(value) : to_text(value);
+  MarkedText text = type == 'r' ? to_repr(value) : to_text(value);
   if (specification.size() == 2) return text;
   specification.back() = 's';
   return MarkedText(print(std::string(text.bytes())), text.has_marks());
@@ -61,7 +61,7 @@ MarkedText format_field(const Value& value, std::string_view specification) {
 Value find_field_value(std::string_view name, const Arguments& arguments, size_t& next) {
   const size_t dot = std::min(name.find('.'), name.size());
   size_t index = dot == 0 ? next++ : std::string::npos;
-  std::from_chars(name.data(), name.data() + dot, index);
+  std::from_chars(name.begin(), name.begin() + dot, index);
   const Value* value = arguments.find(index, name.substr(0, dot));
   require(value != nullptr, "format() has no argument for {{{}}}", name);
   return dot == name.size() ? *value : get_path(*value, MarkedText(name.substr(dot + 1)));

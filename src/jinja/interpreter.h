@@ -57,7 +57,7 @@ class Interpreter {
   int line_ = 1;
 };
 
-// Of statements and expressions together. A macro that calls itself takes about five for each call.
+// Of statements and expressions together.
 inline constexpr int kDeepestRecursion = 1000;
 
 }  // namespace treadle::jinja

@@ -1,6 +1,7 @@
 // Cutting a template into text, the edges of tags, and the words inside tags.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -111,6 +111,15 @@ TEST(ChatFormat, ATemplateThatDropsReasoningGivesAnExampleForEachAnswer) {
                           "<open>a<close><open>b<close><open>c<close><open><think>\n[\n</think>\n\nd<close>]"));
 }
 
+TEST(ChatFormat, AnAnswerStartsWithAWholeTagWhereThePromptIsNoPrefix) {
+  const ChatFormat format = format_of(
+      "{% for m in messages %}{{ '<call><close>\\n' if m.tool_calls else '<chat>' + m.content + '<close>' }}"
+      "{% endfor %}{{ '?' if add_generation_prompt }}");
+  Conversation conversation = turns({"a", ""});
+  conversation.messages[1]["tool_calls"] = Json::array({Json::object()});
+  EXPECT_THAT(shown(format.examples(conversation)), ElementsAre("<chat>a<close>?[<call><close>]"));
+}
+
 TEST(ChatFormat, AnAnswerThatOnlyTheNextTurnEndsLearnsThatTurnsOpening) {
   const ChatFormat format = format_of(
       "{% for m in messages %}{{ {'user': '<open>', 'tool': '<close>'}[m.role] }}:{{ m.content }}{% endfor %}"

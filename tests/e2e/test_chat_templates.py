@@ -67,17 +67,18 @@ TOOL_TURNS: Messages = [
 
 
 def train_tokenizer(kind: str, text: str) -> Tokenizer:
+    trainer: Any = trainers.BpeTrainer  # It has no annotations.
     if kind == "bytes":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.normalizer = normalizers.NFC()
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         tokenizer.decoder = decoders.ByteLevel()
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-        tokenizer.train_from_iterator([text], trainers.BpeTrainer(vocab_size=700, initial_alphabet=alphabet))
+        tokenizer.train_from_iterator([text], trainer(vocab_size=700, initial_alphabet=alphabet))
         return tokenizer
     learner = Tokenizer(models.BPE())
     learner.pre_tokenizer = pre_tokenizers.Metaspace()
-    learner.train_from_iterator([text], trainers.BpeTrainer(vocab_size=500))
+    learner.train_from_iterator([text], trainer(vocab_size=500))
     learned = json.loads(learner.to_str())["model"]
     vocabulary = learned["vocab"] | {f"<0x{byte:02X}>": len(learned["vocab"]) + byte for byte in range(256)}
     tokenizer = Tokenizer(models.BPE(vocabulary, list(map(tuple, learned["merges"])), byte_fallback=True))
