@@ -30,6 +30,7 @@ ExampleEncoder::ExampleEncoder(const DatasetOptions& options)
 EncodedRecord ExampleEncoder::encode_record(std::string_view json) const {
   const Lesson lesson = read_lesson(parse_json(json, "the record"));
   if (!lesson.has_answer()) return {.why_dropped = "has no answer to train on"};
+  if (!lesson.has_prompt()) return {.why_dropped = R"(has no prompt; give text that stands alone as "text")"};
 
   EncodedRecord result{.is_chat = !lesson.is_pair || !format_.is_built_in()};
   std::vector<Example> whole =
@@ -59,11 +60,9 @@ Example ExampleEncoder::join(const Json& messages) const {
   const std::string prompt = answer == 1 ? content(0) : content(0) + "\n\n" + content(1);
 
   Example example{tokenizer_->encode(prompt, Specials::kAsText)};
-  if (opener_ && (tokenizer_->adds_bos() || example.tokens.empty()))
-    example.tokens.insert(example.tokens.begin(), *opener_);
+  if (opener_ && tokenizer_->adds_bos()) example.tokens.insert(example.tokens.begin(), *opener_);
   example.trained.resize(example.tokens.size(), false);
-  example.tokens.append_range(tokenizer_->encode_part(content(answer), Specials::kAsText,
-                                                      prompt.empty() ? TextPart::kStart : TextPart::kContinuation));
+  example.tokens.append_range(tokenizer_->encode_part(content(answer), Specials::kAsText, TextPart::kContinuation));
   if (closer_) example.tokens.push_back(*closer_);
   example.trained.resize(example.tokens.size(), true);
   return example;

@@ -86,6 +86,7 @@ Json standard_message(Json rest) {
   require(weight.is_null() || weight.is_boolean() || weight == 0 || weight == 1, "its weight is {:.40}; use 0 or 1",
           json_text(weight));
 
+  require(!content.is_null() || speaker.role != "user", "its content is null");
   if (content.is_null() && calls.empty()) content = "";  // Some templates know a call by its null content.
   if (content.is_number() || (content.is_object() && speaker.role == "tool")) content = json_text(content);
   const bool silent = calls.empty() && content.is_string() && is_blank(content.get_ref<const std::string&>());

@@ -105,6 +105,13 @@ bool is_example(const Record& record, const SourceOptions& options) {
   return names_an_example(record.fields) && (options.prefer_examples || !record.text || is_blank(*record.text));
 }
 
+bool Lesson::has_prompt() const {
+  return std::ranges::any_of(conversation.messages, [](const Json& message) {
+    const Json& content = message["content"];
+    return message["role"] != "assistant" && !(content.is_string() && is_blank(content.get_ref<const std::string&>()));
+  });
+}
+
 bool Lesson::has_answer() const {
   return std::ranges::any_of(conversation.messages, [](const Json& message) {
     return message["role"] == "assistant" && !message.contains("weight");

@@ -19,6 +19,7 @@ struct Lesson {
   Conversation conversation;
   bool is_pair = false;  // A prompt and a completion as strings, perhaps after a system message. It needs no template.
 
+  bool has_prompt() const;
   bool has_answer() const;
 };
 

@@ -115,6 +115,7 @@ TEST_F(RecordKinds, TheFirstBadRecordIsNamed) {
            {R"({"prompt": {"0": "a"}, "completion": "b"})", R"("prompt" must be a string)"},
            {R"({"messages": {"role": "user"}})", R"("messages" must be a list)"},
            {R"({"messages": "[{'role': 'user'}]"})", R"("messages" is a list as Python prints it)"},
+           {R"({"messages": [{"role": "user", "content": null}]})", "message 1: its content is null"},
            {R"({"messages": ["a"]})", "message 1: it is not an object"},
            {R"({"messages": [{"content": "a"}]})", R"(message 1: it has no "role")"},
            {R"({"messages": [{"role": "user", "text": "a"}]})", R"(message 1: it has no "content")"},
@@ -141,14 +142,16 @@ TEST_F(LongExamples, AreCutOrDroppedAndCounted) {
       {"prompt": "a", "completion": "bcdefgh"}
       {"prompt": "abcdefgh", "completion": "i"}
       {"instruction": "c", "output": "d", "history": [["a", "b"]]}
-      {"prompt": "a", "completion": null})");
+      {"prompt": "a", "completion": null}
+      {"instruction": null, "input": "", "output": "a"})");
   options.most_example_tokens = 10;
   const auto data = open(path);
   EXPECT_THAT(shown(*data), ElementsAre("u:a$a:⟦bcd$⟧", "u:a$a:⟦bcde⟧", "u:a$a:⟦b$⟧"));
   EXPECT_EQ(data->counts(),
-            (DataCounts{.examples = 3, .tokens = 28, .target_tokens = 10, .dropped = 2, .cut = 2, .chats = 3}));
+            (DataCounts{.examples = 3, .tokens = 28, .target_tokens = 10, .dropped = 3, .cut = 2, .chats = 3}));
   EXPECT_THAT(remarks, ElementsAre(HasSubstr("a.jsonl, line 3: the record has no answer within its first 10 tokens"),
-                                   HasSubstr("a.jsonl, line 5: the record has no answer to train on")));
+                                   HasSubstr("a.jsonl, line 5: the record has no answer to train on"),
+                                   HasSubstr("a.jsonl, line 6: the record has no prompt")));
 
   const DataSurvey survey = survey_dataset(sources(path), options);
   EXPECT_EQ(survey.counts, data->counts());
