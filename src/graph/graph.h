@@ -54,6 +54,10 @@ class Graph {
   void set_layer(int layer) { layer_ = layer; }
   int layer() const { return layer_; }
 
+  // Lets a backend keep in 16 bits what waits from the forward pass until the backward one, unless it computes in f32.
+  void round_waiting_values() { rounds_waiting_values_ = true; }
+  bool rounds_waiting_values() const { return rounds_waiting_values_; }
+
   const ValueInfo& operator[](ValueId id) const { return values_[id]; }
   int64_t value_count() const { return std::ssize(values_); }
   Values values(const std::vector<ValueId>& ids);
@@ -75,6 +79,7 @@ class Graph {
   std::vector<ValueInfo> values_;
   std::vector<Node> nodes_;
   int layer_ = kNoLayer;
+  bool rounds_waiting_values_ = false;
 };
 
 // Adds a node to the graph of its inputs.

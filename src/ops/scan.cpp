@@ -53,6 +53,13 @@ int64_t head_state_size(const Scan& form, Inputs inputs) {
   return inputs[Scan::kK].columns / form.heads * (inputs[Scan::kV].columns / form.heads);
 }
 
+State start_of(const Scan& form, Inputs inputs, int64_t head) {
+  const int64_t size = head_state_size(form, inputs);
+  State state(size);
+  if (form.has_start) std::copy_n(inputs[form.operand_count()].data + head * size, size, state.begin());
+  return state;
+}
+
 // `delta` is the gradient of the state after the token from later tokens, and becomes that of the state before it.
 void step_back(const State& before, const HeadRow<const double>& row, const double* dout, State& delta,
                const HeadRow<double>& gradient) {
@@ -86,18 +93,21 @@ Types Scan::infer(const Types& inputs) const {
           "scan: {} heads do not divide the widths {} and {}", heads, q.columns(), v.columns());
   for (size_t i = kQ; i < operand_count(); ++i) require_type(kName, "a key", inputs[i], f32({v.rows(), q.columns()}));
   const int64_t state_size = q.columns() / heads * v.columns();
-  if (inputs.size() == operand_count()) return {f32(v.shape), f32({ceil_div(v.rows(), kScanChunk), state_size})};
+  if (has_start) {
+    require_type(kName, "the start", inputs[operand_count()], f32({heads, q.columns() / heads, v.columns() / heads}));
+  }
+  if (inputs.size() == input_count()) return {f32(v.shape), f32({ceil_div(v.rows(), kScanChunk), state_size})};
   require_type(kName, "the state", inputs.back(), f32({inputs.back().rows(), state_size}));
   return {f32(v.shape), inputs.back()};
 }
 
 void Scan::reference(Inputs inputs, Outputs outputs) const {
-  const bool stateful = inputs.size() > operand_count();
+  const bool stateful = inputs.size() > input_count();
   const int64_t size = head_state_size(*this, inputs);
   if (stateful) std::copy_n(inputs.back().data, inputs.back().size(), outputs[1].data);
   for (const Sequence& sequence : read_sequences(inputs[kSequences])) {
     for (int64_t head = 0; head < heads; ++head) {
-      State state(size);
+      State state = start_of(*this, inputs, head);
       if (stateful && sequence.position > 0) std::copy_n(&outputs[1](sequence.slot, head * size), size, state.begin());
       for (int64_t token = sequence.start; token < sequence.end(); ++token) {
         if (!stateful && token > sequence.start && (token - sequence.start) % kScanChunk == 0) {
@@ -113,7 +123,7 @@ void Scan::reference(Inputs inputs, Outputs outputs) const {
 }
 
 Values Scan::backward(const Backward& node) const {
-  require(node.inputs.size() == operand_count() && !node.output_gradients[1],
+  require(node.inputs.size() == input_count() && !node.output_gradients[1],
           "scan: a state and the checkpoints have no gradient");
   Values inputs = node.inputs;
   inputs.insert(inputs.end(), {node.outputs[1], node.output_gradients[0]});
@@ -124,13 +134,13 @@ Values Scan::backward(const Backward& node) const {
 
 Types ScanGradient::infer(const Types& inputs) const {
   Types types;
-  for (size_t i = Scan::kV; i < forward.operand_count(); ++i) types.push_back(f32(inputs[i].shape));
+  for (size_t i = Scan::kV; i < forward.input_count(); ++i) types.push_back(f32(inputs[i].shape));
   return types;
 }
 
 void ScanGradient::reference(Inputs inputs, Outputs outputs) const {
   const int64_t size = head_state_size(forward, inputs);
-  const Matrix<const double> checkpoints = inputs[forward.operand_count()];
+  const Matrix<const double> checkpoints = inputs[forward.input_count()];
   for (const Sequence& sequence : read_sequences(inputs[Scan::kSequences])) {
     for (int64_t head = 0; head < forward.heads; ++head) {
       const auto row = [&](int64_t token) { return HeadRow<const double>(forward, inputs.subspan(1), token, head); };
@@ -138,7 +148,7 @@ void ScanGradient::reference(Inputs inputs, Outputs outputs) const {
       for (int64_t chunk = ceil_div(sequence.length, kScanChunk); chunk-- > 0;) {
         const int64_t first = sequence.start + chunk * kScanChunk;
         const int64_t count = std::min(kScanChunk, sequence.end() - first);
-        std::vector<State> before(1, State(size));
+        std::vector<State> before(1, start_of(forward, inputs, head));
         if (chunk > 0) std::copy_n(&checkpoints(first / kScanChunk, head * size), size, before[0].begin());
         for (int64_t t = 1; t < count; ++t) before.push_back(advanced(before.back(), row(first + t - 1)));
         for (int64_t t = count; t-- > 0;) {
@@ -146,6 +156,7 @@ void ScanGradient::reference(Inputs inputs, Outputs outputs) const {
           step_back(before[t], row(first + t), dout, delta, {forward, outputs, first + t, head});
         }
       }
+      for (int64_t i = 0; forward.has_start && i < size; ++i) outputs.back().data[head * size + i] += delta[i];
     }
   }
 }
@@ -153,7 +164,8 @@ void ScanGradient::reference(Inputs inputs, Outputs outputs) const {
 Value scan(int64_t heads, const ScanOperands& operands, Value sequences, Value state) {
   Values inputs = {sequences, operands.v, operands.q, operands.k, operands.g, operands.a};
   if (operands.b) inputs.push_back(operands.b);
-  return sequences.graph->add_with_state(Scan{heads, bool(operands.b)}, inputs, state)[0];
+  if (operands.start) inputs.push_back(operands.start);
+  return sequences.graph->add_with_state(Scan{heads, bool(operands.b), bool(operands.start)}, inputs, state)[0];
 }
 
 }  // namespace treadle

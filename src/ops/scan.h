@@ -12,14 +12,15 @@ namespace treadle {
 // The backward pass starts again from a saved S every this many tokens.
 inline constexpr int64_t kScanChunk = 16;
 
-// Inputs:  sequences; v [tokens, heads * value_dim]; q, k, g <= 0, a and b, each [tokens, heads * key_dim].
+// Inputs:  sequences; v [tokens, heads * value_dim]; q, k, g <= 0, a and b, each [tokens, heads * key_dim]; and if
+//          `has_start`, the S that every sequence starts from instead of zero, [heads, key_dim, value_dim].
 // Outputs: o, like v, with zeros for padding; and the checkpoints [⌈tokens / kScanChunk⌉, heads * key_dim * value_dim].
 //
 // Sequences are cut into chunks from their own starts. A chunk that starts at token t, and is not its sequence's first,
 // has its S in row t / kScanChunk of the checkpoints. The other rows mean nothing.
 //
-// S starts at zero, unless a last input, the state [slots, heads * key_dim * value_dim], holds it. The state then takes
-// the checkpoints' place as the second output. A sequence at position 0 ignores what its slot holds.
+// A last input, the state [slots, heads * key_dim * value_dim], may carry S from run to run. It then takes the
+// checkpoints' place as the second output. A sequence at position 0 ignores what its slot holds.
 struct Scan {
   static constexpr std::string_view kName = "scan";
 
@@ -27,8 +28,11 @@ struct Scan {
 
   int64_t heads;
   bool has_b;  // Or else b is k, as in the delta rule, and not an input. That saves a quarter of the arithmetic.
+  bool has_start = false;
 
+  // The inputs before the start, and those before the state.
   size_t operand_count() const { return has_b ? kB + 1 : kB; }
+  size_t input_count() const { return operand_count() + (has_start ? 1 : 0); }
 
   Types infer(const Types& inputs) const;
   void reference(Inputs inputs, Outputs outputs) const;
@@ -51,7 +55,8 @@ struct ScanOperands {
   Value v;
   Value g;
   Value a;
-  Value b;  // None where it is k.
+  Value b;      // None where it is k.
+  Value start;  // None for zero.
 };
 
 // `state` may be none.

@@ -67,6 +67,10 @@ class Plan {
     return {add_region({.bytes = rows * columns * int64_t{sizeof(T)}, .in_arena = true}), rows, columns};
   }
   const Region* constant(ValueId id, PreparedConstant::Form form);
+  // The form in which an earlier product took a constant. None until a kernel sets it.
+  std::optional<PreparedConstant::Form>& product_form(ValueId id) { return product_forms_[id]; }
+  // Gives a temporary new memory for the steps that are added from now on.
+  void renew(ValueId id) { values_.erase(id); }
 
   // A temporary's packed copy, for the products that share it; null until a kernel sets it.
   const Region*& packed_left(ValueId id, const Packed& form) {
@@ -92,6 +96,7 @@ class Plan {
   std::deque<Region> regions_;
   std::vector<Step> steps_;
   std::map<ValueId, const Region*> values_;
+  std::map<ValueId, std::optional<PreparedConstant::Form>> product_forms_;
   std::map<std::tuple<ValueId, bool, bool>, const Region*> packed_left_;
 };
 

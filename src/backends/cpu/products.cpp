@@ -55,7 +55,7 @@ Packed Products::byte_form(int64_t rows, int64_t depth) {
 }
 
 CodedMatrix Products::coded_form(const TensorType& weight) const {
-  return {weight.dtype, weight.rows(), weight.columns(), panel_columns_ / 2};
+  return {weight.dtype, weight.rows(), weight.columns(), simd_->strip_lines};
 }
 
 void Products::pack_slab(const Operand& part, const Packed& packed, int64_t slab, int64_t first_line) const {
@@ -77,12 +77,49 @@ int64_t Products::block_columns(int64_t depth) const {
   return block_bytes_ / column_bytes / panel_columns_ * panel_columns_;
 }
 
+Matrix<const float> Products::unpacked(const Right& right, Range lines, Range depth, Matrix<float> stage) const {
+  const int64_t unit = right.coded ? right.coded->strip_lines : panel_columns_;
+  const int64_t skipped = lines.first % unit;
+  for (int64_t line = lines.first - skipped, column = 0; line < lines.end(); line += unit, column += unit) {
+    const Matrix<float> out = stage.block(0, depth.count, column, unit);
+    if (right.coded) {
+      simd_->coded[quantized_index(right.coded->dtype)].unpack(right.coded->from(line), depth.first, out);
+    } else if (const std::optional<Packed>& packed = right.packed) {
+      for (int64_t at = depth.first, count = 0; at < depth.end(); at += count) {
+        const int64_t first = at % packed->slab_depth;
+        count = std::min(packed->slab_depth - first, depth.end() - at);
+        routines_->unpack_right(packed->view(at / packed->slab_depth, line), first,
+                                out.row_block(at - depth.first, count));
+      }
+    }
+  }
+  return stage.block(0, depth.count, skipped, lines.count);
+}
+
+Lines Products::pack_block(const Right& right, Range lines, Range depth, std::byte* scratch) const {
+  const bool is_stored = !right.packed && !right.coded;
+  const bool from_rows = is_stored ? right.stored.lines_are_rows : right.crosswise;
+  const Packed fresh = form(Side::kRight, from_rows, lines.count, depth.count).at(scratch);
+  assert(fresh.bytes() <= 2 * block_bytes_);
+  if (is_stored) pack_slab(right.stored.part(lines, depth), fresh, 0, 0);
+  auto* stage = reinterpret_cast<float*>(scratch + 2 * block_bytes_);
+  for (int64_t first = 0; !is_stored && first < lines.count; first += panel_columns_) {
+    const Range own{lines.first + first, std::min(panel_columns_, lines.count - first)};
+    const Matrix<const float> floats = right.crosswise
+                                           ? unpacked(right, depth, own, {stage, own.count, kStageStride})
+                                           : unpacked(right, own, depth, {stage, depth.count, panel_columns_});
+    pack_slab({floats, from_rows}, fresh, 0, first);
+  }
+  return fresh.view(0, 0);
+}
+
 void Products::multiply(const Packed& left, Range rows, const Right& right, Range columns, const Epilogue& epilogue,
                         Matrix<float> result, std::byte* scratch) const {
   if (rows.count == 0) return;
-  assert(left.in_bytes == right.coded.has_value());
-  const int64_t most_columns = right.coded ? round_up(ceil_div(block_bytes_, right.coded->line_bytes()), panel_columns_)
-                                           : block_columns(left.depth);
+  assert(!left.in_bytes || (right.coded && !right.crosswise));
+  const int64_t most_columns = left.in_bytes
+                                   ? round_up(ceil_div(block_bytes_, right.coded->line_bytes()), panel_columns_)
+                                   : block_columns(left.depth);
   const int64_t blocks = ceil_div(columns.count, most_columns);
   for (int64_t index = 0; index < blocks; ++index) {
     const Range block = share(columns.count, panel_columns_, blocks, index);
@@ -90,7 +127,7 @@ void Products::multiply(const Packed& left, Range rows, const Right& right, Rang
     const Matrix<float> out = result.column_block(block.first, block.count);
     Epilogue next = epilogue;
     if (next.addend != nullptr) next.addend += block.first;
-    if (right.coded) {
+    if (left.in_bytes) {
       const Matrix<const ByteBlock> bytes{reinterpret_cast<const ByteBlock*>(left.view(0, rows.first).words),
                                           rows.count, left.depth / kBlockDepth};
       simd_->coded[quantized_index(right.coded->dtype)].multiply(bytes, right.coded->from(block_lines.first), next,
@@ -99,15 +136,9 @@ void Products::multiply(const Packed& left, Range rows, const Right& right, Rang
     }
     for (int64_t slab = 0; slab < left.slabs(); ++slab) {
       const Range depth = left.slab(slab);
-      Lines lines;
-      if (right.packed) {
-        lines = right.packed->view(slab, block_lines.first);
-      } else {
-        const Packed fresh = form(Side::kRight, right.stored.lines_are_rows, block.count, depth.count).at(scratch);
-        assert(fresh.bytes() <= scratch_bytes());
-        pack_slab(right.stored.part(block_lines, depth), fresh, 0, 0);
-        lines = fresh.view(0, 0);
-      }
+      const Lines lines = right.packed && !right.crosswise
+                              ? right.packed->view(slab, block_lines.first)
+                              : pack_block(right, block_lines, {right.first_depth + depth.first, depth.count}, scratch);
       routines_->multiply(left.view(slab, rows.first), lines, ceil_div(depth.count, routines_->step_depth), next, out);
       next = {.scale = epilogue.scale, .addend = out.data, .addend_stride = out.stride};
     }

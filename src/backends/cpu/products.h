@@ -53,11 +53,15 @@ struct Packed {
   int64_t slab_bytes() const { return padded_lines() * (slab_steps + 1) * int64_t{sizeof(Word)}; }
 };
 
-// The right operand of a product: already packed, or packed a block at a time into the cache that will use it.
+// The right operand of a product: already packed, or packed a block at a time into the cache that will use it. That is
+// so for `stored`, for `coded` where the left operand is not in bytes, and for whatever is `crosswise`.
 struct Right {
   Operand stored;
   std::optional<Packed> packed;
   std::optional<CodedMatrix> coded;
+  // The lines of `packed` or `coded` are the product's depth. So one copy of a frozen weight serves both passes.
+  bool crosswise = false;
+  int64_t first_depth = 0;  // Where the product's depth starts. Only for `stored`, or if `crosswise`.
 };
 
 class Products {
@@ -77,12 +81,22 @@ class Products {
 
   // How many columns of a right operand of this depth stay in the level-2 cache.
   int64_t block_columns(int64_t depth) const;
-  int64_t scratch_bytes() const { return 2 * block_bytes_; }
+  int64_t scratch_bytes() const { return 2 * block_bytes_ + kStageBytes; }
   // `result` and the addend are just the part for `rows` and `columns`, which start a group and a panel.
   void multiply(const Packed& left, Range rows, const Right& right, Range columns, const Epilogue& epilogue,
                 Matrix<float> result, std::byte* scratch) const;
 
  private:
+  // For a panel's lines of one slab as floats, with a panel to spare at each end.
+  static constexpr int64_t kMostPanelColumns = 4 * kMaxLanes;
+  static constexpr int64_t kStageStride = 2 * kMaxSteps + 2 * kMostPanelColumns + kMaxLanes;
+  static constexpr int64_t kStageBytes = kMostPanelColumns * kStageStride * sizeof(float);
+
+  // Of a weight that is packed or coded: [depth, lines], within `stage`.
+  Matrix<const float> unpacked(const Right& right, Range lines, Range depth, Matrix<float> stage) const;
+  // Into the start of `scratch`.
+  Lines pack_block(const Right& right, Range lines, Range depth, std::byte* scratch) const;
+
   const Simd* simd_;
   const ProductRoutines* routines_;
   int64_t panel_columns_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/shelf.h"
 #include "core/stopwatch.h"
 #include "graph/memory_plan.h"
 #include "passes/fusion.h"
@@ -34,7 +35,12 @@ class CpuProgram final : public Program {
  public:
   CpuProgram(Device& device, Graph graph) : device_(device), graph_(std::move(graph)), plan_(device, graph_) {
     fuse(graph_);
-    for (const Node& node : graph_.nodes()) add_kernel(plan_, node);
+    Shelf shelf(plan_);
+    for (size_t index = 0; index < graph_.nodes().size(); ++index) {
+      shelf.fetch_for(index);
+      add_kernel(plan_, graph_.nodes()[index]);
+      shelf.put_away_after(index);
+    }
     for (const Step& step : plan_.steps()) {
       scratch_bytes_ = std::max(scratch_bytes_, round_up(step.scratch_bytes, kAlignment));
     }

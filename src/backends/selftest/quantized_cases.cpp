@@ -40,10 +40,14 @@ Value random_blocks(Value neighbour, const TensorType& type, std::string_view la
   return neighbour.graph->constant(tensor);
 }
 
+Value frozen(Builder& builder, Value neighbour, const TensorType& type) {
+  return is_quantized(type.dtype) ? random_blocks(neighbour, type, "frozen") : builder.constant(type.shape, type.dtype);
+}
+
 // Rounding these to bytes changes nothing, so an error in a single code shows.
-Value exact_in_bytes(Builder& builder, int64_t rows, int64_t depth) {
+Value exact_in_bytes(Builder& builder, int64_t rows, int64_t depth, decltype(&Builder::input) make = &Builder::input) {
   const auto index = std::make_shared<int64_t>();
-  return builder.input({rows, depth}, [index](int64_t row, float draw) {
+  return (builder.*make)({rows, depth}, [index](int64_t row, float draw) {
     const int64_t i = (*index)++;
     const float code = i % 32 == (row + i / 32) % 32 ? std::copysign(127.0F, draw)
                                                      : std::clamp(std::round(64 * draw), -127.0F, 127.0F);
@@ -99,6 +103,31 @@ void add_quantized_uses(Table& table, DType dtype) {
   });
 }
 
+// Gradients through weights that are frozen, which a device holds once for both passes. They are cut into several slabs
+// either way, and have rows enough to be unpacked in the forward pass too.
+void add_frozen_uses(Table& table, DType dtype) {
+  const auto add = [&](std::string_view use, void (*build)(Builder&, DType)) {
+    table.push_back({fmt::format("frozen/{}/{}", dtype, use), [=](Builder& builder) { build(builder, dtype); }});
+  };
+  add("linear", [](Builder& builder, DType type) {
+    const Value x = exact_in_bytes(builder, 2, 1280, &Builder::parameter);
+    builder.result(linear(x, frozen(builder, x, {type, {1061, 1280}})));
+  });
+  add("rows", [](Builder& builder, DType type) {
+    const Value x = exact_in_bytes(builder, 193, 256, &Builder::parameter);
+    builder.result(linear(x, frozen(builder, x, {type, {21, 256}})));
+  });
+  add("head_loss", [](Builder& builder, DType type) {
+    const Value x = exact_in_bytes(builder, 5, 256, &Builder::parameter);
+    builder.result(head_loss(x, frozen(builder, x, {type, {1300, 256}}), builder.ids(5, -1, 1299)));
+  });
+  add("experts", [](Builder& builder, DType type) {
+    const Value x = exact_in_bytes(builder, 11, 256, &Builder::parameter);
+    const Assignment to = route({2}, builder.input({11, 4}), packed_batch(builder, {11}, 0).sequences).assignment;
+    builder.result(linear_to_rows(to, x, {frozen(builder, x, {type, {4, 70, 256}})})[0]);
+  });
+}
+
 // How activations are rounded does not depend on the weights' type.
 void round_any_activations(Builder& builder) {
   const Value x = builder.input({9, 256}, [](int64_t row, float draw) {
@@ -116,6 +145,8 @@ void add_quantized_cases(Table& table) {
     add_quantized_products(table, static_cast<DType>(index));
   }
   for (const DType dtype : {DType::kQ8_0, DType::kQ4_K}) add_quantized_uses(table, dtype);
+  for (const DType dtype : {DType::kBF16, DType::kQ8_0, DType::kQ4_K, DType::kQ6_K, DType::kIQ4_NL})
+    add_frozen_uses(table, dtype);
 }
 
 }  // namespace treadle::cases

@@ -19,10 +19,13 @@ struct ScanForm {
   int64_t key_dim;
   int64_t value_dim;
   bool has_b;
+  bool has_start = false;
 
   std::string name() const {
-    return fmt::format("{}/{}x{}x{}", has_b ? "general" : "delta", heads, key_dim, value_dim);
+    return fmt::format("{}/{}x{}x{}{}", has_b ? "general" : "delta", heads, key_dim, value_dim,
+                       has_start ? "/start" : "");
   }
+  Shape state_shape() const { return {heads, key_dim, value_dim}; }
 };
 
 // Keys of about unit length, and an erasure too weak to make the state grow.
@@ -34,7 +37,8 @@ ScanOperands mild_operands(Builder& builder, const ScanForm& form, int64_t token
           .v = builder.parameter({tokens, form.heads * form.value_dim}),
           .g = builder.parameter(keys, [](int64_t, float draw) { return -0.02F - 0.2F * std::abs(draw); }),
           .a = builder.parameter(keys, normal(0.2F * unit)),
-          .b = form.has_b ? builder.parameter(keys, normal(unit)) : Value{}};
+          .b = form.has_b ? builder.parameter(keys, normal(unit)) : Value{},
+          .start = form.has_start ? builder.parameter(form.state_shape()) : Value{}};
 }
 
 void add_scans(Table& table, const ScanForm& form, const Lengths& lengths) {
@@ -81,12 +85,14 @@ void add_stateful_scan(Table& table, const ScanForm& form) {
                      const PagedBatch batch = paged_batch(builder, kContinuations, 2);
                      const Shape keys = {batch.tokens, form.heads * form.key_dim};
                      const auto key = [&] { return builder.input(keys, normal(0.1)); };
-                     const ScanOperands operands{.q = key(),
-                                                 .k = key(),
-                                                 .v = builder.input({batch.tokens, form.heads * form.value_dim}),
-                                                 .g = builder.input(keys, positive()) * -0.1F,
-                                                 .a = key(),
-                                                 .b = form.has_b ? key() : Value{}};
+                     const ScanOperands operands{
+                         .q = key(),
+                         .k = key(),
+                         .v = builder.input({batch.tokens, form.heads * form.value_dim}),
+                         .g = builder.input(keys, positive()) * -0.1F,
+                         .a = key(),
+                         .b = form.has_b ? key() : Value{},
+                         .start = form.has_start ? builder.constant(form.state_shape(), DType::kF32) : Value{}};
                      const Value state = state_for(builder, batch, keys[1] * form.value_dim);
                      builder.result(scan(form.heads, operands, batch.sequences, state));
                    }});
@@ -124,6 +130,10 @@ void add_recurrent_cases(Table& table) {
     add_stateful_scan(table, {2, 64, 80, has_b});
     for (const int64_t size : {64, 128}) add_stateful_scan(table, {1, size, size, has_b});
     add_stateful_scan(table, {1, 130, 5, has_b});
+    for (const ScanForm& form : {ScanForm{2, 64, 64, has_b, true}, ScanForm{2, 70, 19, has_b, true}}) {
+      add_scans(table, form, {1, 16, 35, 7});
+      add_stateful_scan(table, form);
+    }
   }
   for (const int64_t length : {1, 2, 4, 9}) add_convolutions(table, length, 35);
   add_convolutions(table, 4, 1030);

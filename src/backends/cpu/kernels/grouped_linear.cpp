@@ -64,19 +64,12 @@ void add_counted(Plan& plan, Step step, Ref<int32_t> starts, int64_t row_operati
 // Stacked matrices as right operands. A constant stack is packed once, as one tall matrix.
 class StackRef {
  public:
-  StackRef(Plan& plan, ValueId id, bool transposed, bool expand) : out_(plan.graph()[id].type.shape[1]) {
-    if (transposed) {
-      stored_ = plan.value(id);
-    } else {
-      tall_.emplace(plan, id, true, expand);
-    }
-  }
+  StackRef(Plan& plan, ValueId id, bool transposed, bool takes_bytes)
+      : out_(plan.graph()[id].type.shape[1]), transposed_(transposed), tall_(tall_matrix(plan, id, takes_bytes)) {}
 
-  const Region* region() const { return tall_ ? tall_->region() : stored_.region; }
-  bool is_packed() const { return tall_ && tall_->is_packed(); }
-  Packed left_form(const Products& products, int64_t rows, int64_t depth) const {
-    return tall_ ? tall_->left_form(rows, depth) : products.form(Side::kLeft, true, rows, depth);
-  }
+  const Region* region() const { return tall_.region(); }
+  bool is_packed() const { return tall_.is_packed(); }
+  Packed left_form(int64_t rows, int64_t depth) const { return tall_.left_form(rows, depth); }
 
   // `result` is just the part for `columns`. `panel` has room for a panel's columns of its rows.
   void multiply(const Products& products, const Packed& left, int64_t expert, Range columns, bool adds,
@@ -85,27 +78,33 @@ class StackRef {
       const Epilogue epilogue{.addend = adds ? part.data : nullptr, .addend_stride = part.stride};
       products.multiply(left, {0, part.rows}, right, {first_line, part.columns}, epilogue, part, scratch);
     };
-    if (!tall_) return into(result, {{(*stored_).row_block(expert * out_, out_), false}}, columns.first);
+    if (transposed_) return into(result, tall_.from_depth(expert * out_), columns.first);
 
     // An expert's lines need not start a panel. Those before its first whole one are computed with their neighbours.
     const int64_t first = expert * out_ + columns.first;
     const int64_t width = products.panel_columns();
-    const int64_t before = is_packed() ? first % width : 0;
+    const int64_t before = tall_.has_panels() ? first % width : 0;
     const int64_t head = before == 0 ? 0 : std::min(width - before, columns.count);
     if (head > 0) {
       const Matrix<float> both{panel, result.rows, before + head, width};
       clear(both);
       for (int64_t row = 0; adds && row < both.rows; ++row) std::copy_n(result.row(row), head, &both(row, before));
-      into(both, **tall_, first - before);
+      into(both, *tall_, first - before);
       for (int64_t row = 0; row < both.rows; ++row) std::copy_n(&both(row, before), head, result.row(row));
     }
-    into(result.column_block(head, columns.count - head), **tall_, first + head);
+    into(result.column_block(head, columns.count - head), *tall_, first + head);
   }
 
  private:
+  // A constant is always kept by rows, since only so can a product start at any depth.
+  RightRef tall_matrix(Plan& plan, ValueId id, bool takes_bytes) const {
+    const RightRef by_rows(plan, id, true, takes_bytes ? 0 : RightRef::kNeverBytes);
+    return transposed_ ? RightRef(plan, id, false) : by_rows;
+  }
+
   int64_t out_;
-  std::optional<RightRef> tall_;
-  Ref<float> stored_;  // Only if transposed.
+  bool transposed_;
+  RightRef tall_;
 };
 
 // Packs the rows of x that `tokens` lists, straight from where they lie.
@@ -177,18 +176,18 @@ void add_steps(Plan& plan, const Node& node, const GroupedLinear& op) {
             .reads = regions_of(xs),
             .writes = regions_of(ys)};
   step.reads.insert(step.reads.end(), {starts.region, tokens.region});
-  // The stacks share their left operand's form, so they stay quantized only if all are.
-  const bool expand = !std::ranges::all_of(std::span(node.inputs).subspan(GroupedLinear::kFirstStack, op.stacks),
-                                           [&](ValueId id) { return is_quantized(plan.graph()[id].type.dtype); });
+  // The stacks share their left operand's form, so it is in bytes only if all are quantized.
+  const bool takes_bytes = std::ranges::all_of(std::span(node.inputs).subspan(GroupedLinear::kFirstStack, op.stacks),
+                                               [&](ValueId id) { return is_quantized(plan.graph()[id].type.dtype); });
   std::vector<StackRef> stacks;
   for (size_t i = 0; i < op.stacks; ++i) {
     step.reads.push_back(
-        stacks.emplace_back(plan, node.inputs[GroupedLinear::kFirstStack + i], op.transposed, expand).region());
+        stacks.emplace_back(plan, node.inputs[GroupedLinear::kFirstStack + i], op.transposed, takes_bytes).region());
   }
 
   const Products& products = plan.products();
   const GroupedGrid grid = choose_grouped_grid(plan, experts, rows.size(), width, stacks[0].is_packed());
-  const Packed form = stacks[0].left_form(products, std::min(rows.rows, kMostPackedRows), depth);
+  const Packed form = stacks[0].left_form(std::min(rows.rows, kMostPackedRows), depth);
   const int64_t panel_floats = form.lines * products.panel_columns();
   const auto multiply = [=, &products, &simd = plan.simd(), precision = plan.precision()](
                             int64_t expert, Range own, Range columns, std::byte* memory) {

@@ -32,7 +32,7 @@ struct Workspace {
         simd(&plan.simd()),
         products(&plan.products()),
         x(plan.value(node.inputs[0])),
-        head(plan, node.inputs[1], true, with_gradients),
+        head(plan, node.inputs[1], true, chunk_capacity(x.rows, plan.graph()[node.inputs[1]].type.rows())),
         targets(plan.value<int32_t>(node.inputs[2])),
         losses(plan.value(node.outputs.back())),
         vocabulary(plan.graph()[node.inputs[1]].type.rows()),
@@ -260,13 +260,13 @@ std::vector<const Region*> read_by_expand(const Workspace& w, const Region* also
 }
 
 // dx = dlogits head. Each part of the vocabulary has its own partial result.
-void multiply_for_dx(Plan& plan, const Workspace& w, int64_t chunk, Ref<float> head, Ref<float> partials) {
+void multiply_for_dx(Plan& plan, const Workspace& w, int64_t chunk, const RightRef& head, Ref<float> partials) {
   const int64_t slices = partials.rows / w.capacity;
   const int64_t parts = parts_for_threads(plan, slices, ceil_div(w.capacity, kLeftUnit));
   const int64_t left_bytes = w.products->form(Side::kLeft, true, w.capacity, w.span_words()).bytes();
   plan.add(
       {.kernel = kernel_name("head: dx", w.capacity, w.vocabulary),
-       .reads = read_by_expand(w, head.region),
+       .reads = read_by_expand(w, head.region()),
        .writes = {partials.region},
        .tasks = slices * parts,
        .scratch_bytes = w.products->scratch_bytes() + left_bytes + kTileRows * w.span_words() * int64_t{sizeof(float)},
@@ -294,8 +294,8 @@ void multiply_for_dx(Plan& plan, const Workspace& w, int64_t chunk, Ref<float> h
                  w.products->pack({group.block(0, count, 0, depth), true}, left, line);
                }
                const Epilogue onto{.addend = first > slice.first ? dx.data : nullptr, .addend_stride = dx.stride};
-               w.products->multiply(left, {0, rows.count}, {{(*head).row_block(first, depth), false}}, {0, dx.columns},
-                                    onto, dx, for_products);
+               w.products->multiply(left, {0, rows.count}, head.from_depth(first), {0, dx.columns}, onto, dx,
+                                    for_products);
              }
            }});
 }
@@ -390,21 +390,24 @@ void add_steps(Plan& plan, const Node& node, const HeadLoss& op) {
 void add_steps(Plan& plan, const Node& node, const HeadLossGradient& op) {
   const Workspace w(plan, node, op.forward, true);
   const Ref<float> dx = plan.value(node.outputs[0]);
-  const Ref<float> dhead = plan.value(node.outputs[1]);
-  const Ref<float> dbias = w.bias.region != nullptr ? plan.value(node.outputs[2]) : Ref<float>{};
+  const bool trains_head =
+      plan.is_needed(node.outputs[1]) || (w.bias.region != nullptr && plan.is_needed(node.outputs[2]));
+  const Ref<float> dhead = trains_head ? plan.value(node.outputs[1]) : Ref<float>{};
+  const Ref<float> dbias = trains_head && w.bias.region != nullptr ? plan.value(node.outputs[2]) : Ref<float>{};
   const Ref<float> partials =
       plan.temporary(std::min(kMaxPartials, ceil_div(w.vocabulary, w.span_words())) * w.capacity, dx.columns);
   const Ref<std::byte> right =
       plan.temporary<std::byte>(1, tokens_as_depth(w, Side::kRight, dx.columns, w.capacity).bytes());
+  const RightRef by_columns(plan, node.inputs[1], false);
   choose_tokens(plan, w);
   plan.clear(dx);
-  if (!node.accumulates) plan.clear(dhead);
+  if (trains_head && !node.accumulates) plan.clear(dhead);
   if (dbias.region != nullptr) plan.clear(dbias);
   for (int64_t chunk = 0; chunk * w.capacity < w.x.rows; ++chunk) {
     add_losses(plan, w, chunk);
-    pack_x_for_dhead(plan, w, chunk, right);
-    multiply_for_dx(plan, w, chunk, plan.value(node.inputs[1]), partials);
-    multiply_for_dhead(plan, w, chunk, right, dhead, dbias);
+    if (trains_head) pack_x_for_dhead(plan, w, chunk, right);
+    multiply_for_dx(plan, w, chunk, by_columns, partials);
+    if (trains_head) multiply_for_dhead(plan, w, chunk, right, dhead, dbias);
     scatter_dx(plan, w, chunk, partials, dx);
   }
 }

@@ -47,14 +47,19 @@ void add_ordered_sum(Plan& plan, Ref<float> partials, Ref<float> total, bool acc
 // A product's right operand, which is packed once if it is a constant.
 class RightRef {
  public:
-  // A quantized weight stays so, unless `expand` or it is needed transposed.
-  RightRef(Plan& plan, ValueId id, bool lines_are_rows, bool expand = false);
+  // A quantized weight stays so, unless its first product needs it transposed. `rows` is how many a task may multiply
+  // by it, or kNeverBytes for a left operand that cannot be in bytes.
+  static constexpr int64_t kNeverBytes = -1;
+  RightRef(Plan& plan, ValueId id, bool lines_are_rows, int64_t rows = 0);
 
   const Region* region() const { return stored_.region; }
-  bool is_packed() const { return packed_ || coded_; }
+  bool is_packed() const { return in_bytes_ || (packed_ && !crosswise_); }
+  // Whether a product's columns must start at a panel of it.
+  bool has_panels() const { return (packed_ || coded_) && !crosswise_; }
   // How a left operand with these rows is packed for it.
   Packed left_form(int64_t rows, int64_t depth) const;
-  Right operator*() const;
+  Right operator*() const { return from_depth(0); }
+  Right from_depth(int64_t first) const;
 
  private:
   const Products* products_;
@@ -62,6 +67,8 @@ class RightRef {
   bool lines_are_rows_;
   std::optional<Packed> packed_;
   std::optional<CodedMatrix> coded_;
+  bool crosswise_ = false;
+  bool in_bytes_ = false;
 };
 
 // Hands out a task's scratch memory. With none, it only counts, so one function can both size and carve it.

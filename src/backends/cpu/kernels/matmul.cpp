@@ -72,7 +72,7 @@ Grid choose_grid(const Plan& plan, int64_t m, int64_t n, int64_t k, bool right_i
 
 }  // namespace
 
-RightRef::RightRef(Plan& plan, ValueId id, bool lines_are_rows, bool expand)
+RightRef::RightRef(Plan& plan, ValueId id, bool lines_are_rows, int64_t rows)
     : products_(&plan.products()), lines_are_rows_(lines_are_rows) {
   const ValueInfo& info = plan.graph()[id];
   if (!info.constant) {
@@ -80,22 +80,31 @@ RightRef::RightRef(Plan& plan, ValueId id, bool lines_are_rows, bool expand)
     return;
   }
   using Form = PreparedConstant::Form;
-  if (is_quantized(info.type.dtype) && lines_are_rows && plan.keeps_codes() && !expand) {
-    stored_.region = plan.constant(id, Form::kCoded);
-    coded_ = products_->coded_form(info.type);
+  const DType dtype = info.type.dtype;
+  const Form rows_form = is_quantized(dtype) && plan.keeps_codes() ? Form::kCoded : Form::kPackedRows;
+  std::optional<Form>& earlier = plan.product_form(id);
+  const Form form = earlier.emplace(earlier.value_or(lines_are_rows ? rows_form : Form::kPackedColumns));
+  const bool by_rows = form != Form::kPackedColumns;
+  stored_.region = plan.constant(id, form);
+  crosswise_ = by_rows != lines_are_rows;
+  if (form != Form::kCoded) {
+    const Operand shape{{nullptr, info.type.rows(), info.type.columns()}, by_rows};
+    packed_ = products_->form(Side::kRight, by_rows, shape.lines(), shape.depth());
     return;
   }
-  stored_.region = plan.constant(id, lines_are_rows ? Form::kPackedRows : Form::kPackedColumns);
-  const Operand shape{{nullptr, info.type.rows(), info.type.columns()}, lines_are_rows};
-  packed_ = plan.products().form(Side::kRight, lines_are_rows, shape.lines(), shape.depth());
+  constexpr int64_t kRowsThatPay = 192;  // For unpacking the weight.
+  const bool unpacks = rows >= kRowsThatPay && plan.precision() == Precision::kInt16 &&
+                       plan.simd().coded[quantized_index(dtype)].loses_to_int16;
+  coded_ = products_->coded_form(info.type);
+  in_bytes_ = !crosswise_ && rows != kNeverBytes && !unpacks;
 }
 
 Packed RightRef::left_form(int64_t rows, int64_t depth) const {
-  return coded_ ? Products::byte_form(rows, depth) : products_->form(Side::kLeft, true, rows, depth);
+  return in_bytes_ ? Products::byte_form(rows, depth) : products_->form(Side::kLeft, true, rows, depth);
 }
 
-Right RightRef::operator*() const {
-  Right right{{*stored_, lines_are_rows_}, packed_, coded_};
+Right RightRef::from_depth(int64_t first) const {
+  Right right{{*stored_, lines_are_rows_}, packed_, coded_, crosswise_, first};
   if (right.packed) right.packed->data = region()->data;
   if (right.coded) right.coded->data = region()->data;
   return right;
@@ -106,14 +115,15 @@ void add_steps(Plan& plan, const Node& node, const MatMul& op) {
   const int64_t m = result.rows;
   const int64_t n = result.columns;
   const int64_t k = plan.graph()[node.inputs[0]].type.size() / m;
-  const RightRef right(plan, node.inputs[1], op.transpose_b, op.transpose_a);
+  const RightRef right(plan, node.inputs[1], op.transpose_b, op.transpose_a ? RightRef::kNeverBytes : m);
   const Packed form = op.transpose_a ? plan.products().form(Side::kLeft, false, m, k) : right.left_form(m, k);
   const Region* left = packed_left(plan, node.inputs[0], form);
   const Ref<float> addend = node.inputs.size() > 2 ? plan.value(node.inputs[2]) : Ref<float>{};
+  const DType dtype = plan.graph()[node.inputs[1]].type.dtype;
   const Grid grid = choose_grid(plan, m, n, k, right.is_packed(), form.from_rows);
   plan.add(
       {.kernel = fmt::format("matmul {}{}{} [{} x {} x {}]", op.transpose_a ? 't' : 'n', op.transpose_b ? 't' : 'n',
-                             form.in_bytes ? fmt::format(" {}", plan.graph()[node.inputs[1]].type.dtype) : "", m, k, n),
+                             is_quantized(dtype) ? fmt::format(" {}", dtype) : "", m, k, n),
        .reads = {left, right.region(), addend.region},
        .writes = {result.region},
        .tasks = grid.row_parts * grid.column_parts,

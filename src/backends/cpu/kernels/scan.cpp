@@ -7,15 +7,17 @@ namespace {
 
 class ScanShape {
  public:
-  ScanShape(Plan& plan, const Node& node, const Scan& op)
+  // `by_heads` gives all the sequences of a head to one task.
+  ScanShape(Plan& plan, const Node& node, const Scan& op, bool by_heads = false)
       : op_(op),
+        start_(op.has_start ? plan.value(node.inputs[op.operand_count()]) : Ref<float>{}),
         table_(plan.value<int32_t>(node.inputs[Scan::kSequences])),
         operands_(plan.values(std::span(node.inputs).subspan(Scan::kV, op.operand_count() - Scan::kV))),
         tokens_(operands_[0].rows),
         value_dim_(operands_[0].columns / op.heads),
         key_dim_(operands_[1].columns / op.heads),
         // Enough tasks to even out ragged sequences, and few enough that most find one.
-        task_tokens_(std::max<int64_t>(tokens_ / (8 * plan.threads()), 1)) {}
+        task_tokens_(by_heads ? tokens_ : std::max<int64_t>(tokens_ / (8 * plan.threads()), 1)) {}
 
   // All of a step but what it writes. `products` counts those of the state's size for each token.
   template <class Run>
@@ -27,7 +29,7 @@ class ScanShape {
               .writes = regions_of(padded),
               .tasks = ceil_div(tokens_, task_tokens_) * op_.heads,
               .scratch_bytes = sizing.used()};
-    step.reads.push_back(table_.region);
+    step.reads.insert(step.reads.end(), {table_.region, start_.region});
     step.operations = [table = table_, each = 2.0 * products * static_cast<double>(op_.heads * state_size())] {
       const std::span sequences = sequences_in(table);
       return sequences.empty() ? 0 : each * static_cast<double>(sequences.back().end());
@@ -64,6 +66,11 @@ class ScanShape {
     Matrix<float> state(Ref<float> all) const {
       return {&(*all)(sequence.slot, index * shape.state_size()), shape.key_dim_, shape.value_dim_};
     }
+    // Of [heads, key_dim, value_dim]; empty if `all` is none.
+    Matrix<float> own(Ref<float> all) const {
+      return all.region != nullptr ? (*all).row_block(index * shape.key_dim_, shape.key_dim_) : Matrix<float>{};
+    }
+    Matrix<float> start() const { return own(shape.start_); }
     Matrix<float> checkpoints(Ref<float> all) const {
       const int64_t size = shape.state_size();
       return (*all).block(sequence.start / kScanChunk, ceil_div(sequence.length, kScanChunk), index * size, size);
@@ -94,6 +101,7 @@ class ScanShape {
   }
 
   Scan op_;
+  Ref<float> start_;
   Ref<int32_t> table_;
   std::vector<Ref<float>> operands_;  // From v on.
   int64_t tokens_;
@@ -106,18 +114,18 @@ class ScanShape {
 
 void add_steps(Plan& plan, const Node& node, const Scan& op) {
   const ScanRoutines routines = plan.simd().scans[op.has_b ? 1 : 0];
-  const bool stateful = node.inputs.size() > op.operand_count();
+  const bool stateful = node.inputs.size() > op.input_count();
   const Ref<float> out = plan.value(node.outputs[0]);
   const Ref<float> second = plan.is_needed(node.outputs[1]) ? plan.value(node.outputs[1]) : Ref<float>{};
-  const auto run = [=](const ScanShape::Head& head, const ScanWorkspace& work) {
+  const auto run = [=, &simd = plan.simd()](const ScanShape::Head& head, const ScanWorkspace& work) {
     if (!stateful) {
       const Matrix<float> checkpoints = second.region != nullptr ? head.checkpoints(second) : Matrix<float>{};
-      return routines.forward(head.inputs(), {}, checkpoints, head.of(out), work);
+      return routines.forward(head.inputs(), head.start(), {}, checkpoints, head.of(out), work);
     }
     const Matrix<float> state = head.state(second);
-    if (head.sequence.position == 0) clear(state);
+    if (head.sequence.position == 0) op.has_start ? simd.copy_rows(head.start(), state) : clear(state);
     if (head.sequence.length < kScanChunk) return routines.steps(head.inputs(), state, head.of(out), work.faded.data);
-    routines.forward(head.inputs(), state, {}, head.of(out), work);
+    routines.forward(head.inputs(), state, state, {}, head.of(out), work);
   };
   Step step = ScanShape(plan, node, op).step(Scan::kName, op.has_b ? 4 : 3, {out}, run);
   step.writes.push_back(second.region);
@@ -126,14 +134,24 @@ void add_steps(Plan& plan, const Node& node, const Scan& op) {
 
 void add_steps(Plan& plan, const Node& node, const ScanGradient& op) {
   const ScanRoutines routines = plan.simd().scans[op.forward.has_b ? 1 : 0];
-  const Ref<float> checkpoints = plan.value(node.inputs[op.forward.operand_count()]);
+  const bool has_start = op.forward.has_start;
+  const Ref<float> checkpoints = plan.value(node.inputs[op.forward.input_count()]);
   const Ref<float> dout = plan.value(node.inputs.back());
-  const std::vector<Ref<float>> gradients = plan.values(node.outputs);
-  const auto run = [=](const ScanShape::Head& head, const ScanWorkspace& work) {
-    routines.backward(head.inputs(), head.checkpoints(checkpoints), head.of(dout), head.of<float>(gradients), work);
+  const std::vector<Ref<float>> gradients = plan.values(std::span(node.outputs).first(op.forward.operand_count() - 1));
+  const Ref<float> dstart = has_start ? plan.value(node.outputs.back()) : Ref<float>{};
+  if (has_start) plan.clear(dstart);
+  const auto run = [=, &simd = plan.simd()](const ScanShape::Head& head, const ScanWorkspace& work) {
+    routines.backward(head.inputs(), head.start(), head.checkpoints(checkpoints), head.of(dout),
+                      head.of<float>(gradients), work);
+    const Matrix<float> sum = head.own(dstart);
+    for (int64_t key = 0; key < sum.rows; ++key) {
+      simd.apply(Opcode::kAdd, sum.row(key), work.dstate.row(key), sum.row(key), sum.columns);
+    }
   };
-  Step step = ScanShape(plan, node, op.forward).step(ScanGradient::kName, op.forward.has_b ? 8 : 6, gradients, run);
+  Step step =
+      ScanShape(plan, node, op.forward, has_start).step(ScanGradient::kName, op.forward.has_b ? 8 : 6, gradients, run);
   step.reads.insert(step.reads.end(), {checkpoints.region, dout.region});
+  step.writes.push_back(dstart.region);
   plan.add(std::move(step));
 }
 

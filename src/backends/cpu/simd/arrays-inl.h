@@ -98,6 +98,33 @@ inline void copy_rows(Matrix<const float> from, Matrix<float> to) {
   }
 }
 
+inline void shorten(const float* x, ShortBlock* out, int64_t count) {
+  const hn::Rebind<int16_t, decltype(kFloats)> narrow;
+  for (const float* end = x + count; x < end; x += ShortBlock::kSize, ++out) {
+    Floats largest = splat(std::numeric_limits<float>::min() * 0x1p15F);
+    for (int64_t i = 0; i < ShortBlock::kSize; i += kLanes) largest = hn::Max(largest, hn::Abs(load(x + i)));
+    largest = hn::MaxOfLanes(kFloats, largest);
+    const Floats factor = hn::Div(splat(32767), largest);
+    Floats sum = splat(0);
+    for (int64_t i = 0; i < ShortBlock::kSize; i += kLanes) {
+      const Floats code = hn::Round(hn::Mul(load(x + i), factor));
+      sum = hn::Add(sum, code);
+      hn::StoreU(hn::DemoteTo(narrow, hn::ConvertInRangeTo(kInts, code)), narrow, &out->codes[i]);
+    }
+    out->scale = hn::GetLane(largest) / 32767 + 0 * hn::ReduceSum(kFloats, sum);  // The sum carries any NaN.
+  }
+}
+
+inline void lengthen(const ShortBlock* x, float* out, int64_t count) {
+  const hn::Rebind<int16_t, decltype(kFloats)> narrow;
+  for (const float* end = out + count; out < end; out += ShortBlock::kSize, ++x) {
+    const Floats scale = splat(x->scale);
+    for (int64_t i = 0; i < ShortBlock::kSize; i += kLanes) {
+      store(hn::Mul(hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(narrow, &x->codes[i]))), scale), out + i);
+    }
+  }
+}
+
 inline void narrow_to_bf16(const float* x, uint16_t* out, int64_t count) {
   const hn::Rebind<hwy::bfloat16_t, decltype(kFloats)> narrow;
   const hn::RebindToUnsigned<decltype(narrow)> bits;

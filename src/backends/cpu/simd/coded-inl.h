@@ -14,13 +14,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
 
-// A tile has an integer and a float sum for each result, so it is half as wide as a panel.
-inline constexpr int kStripVectors = kTileVectors / 2;
+// A tile has an integer and a float sum for each result. With 16 registers the float ones stay in memory, which costs
+// less than a narrower tile's extra broadcasts.
+inline constexpr int kStripVectors = 2;
 inline constexpr int64_t kStripLines = kStripVectors * kLanes;
 inline constexpr int kBlockSteps = kBlockDepth / sizeof(Word);
 inline constexpr hn::ScalableTag<uint8_t> kBytes;
 inline constexpr hn::ScalableTag<int8_t> kSignedBytes;
 inline constexpr hn::Rebind<hwy::float16_t, decltype(kFloats)> kHalfFloats;
+
+inline constexpr hn::ScalableTag<int16_t> kHalfInts;
+// Without VNNI, x86 multiplies bytes into two 16-bit sums a lane: of its first two products, and of its last two.
+inline constexpr bool kPairedSums = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL;
 
 inline void round_to_bytes(Matrix<const float> source, const Lines& out) {
   constexpr int kVectors = kBlockDepth / kLanes;
@@ -39,12 +44,21 @@ inline void round_to_bytes(Matrix<const float> source, const Lines& out) {
         halves[2 * v / kVectors] = hn::Add(halves[2 * v / kVectors], code);
         hn::StoreU(hn::DemoteTo(narrow, hn::ConvertInRangeTo(kInts, code)), narrow, &block->codes[v * kLanes]);
       }
-      const std::array<float, 4> found = sum_four(halves[0], halves[1], hn::Add(halves[0], halves[1]), splat(0));
+      const Floats whole_block = hn::Add(halves[0], halves[1]);
+      const std::array<float, 4> found = sum_four(halves[0], halves[1], whole_block, splat(0));
       block->scale = hn::GetLane(largest) / 127 + 0 * found[2];  // The sum carries any NaN.
       const hn::Full128<float> four;
       const auto sums = hn::LoadU(four, found.data());
       const hn::Full128<int32_t> whole;  // Each store's last lane lands in the next member.
-      hn::StoreU(hn::ConvertInRangeTo(whole, hn::Neg(sums)), whole, block->minus_sums.data());
+      auto minus_sums = hn::ConvertInRangeTo(whole, hn::Neg(sums));
+      if constexpr (kPairedSums) {
+        const Floats keep = hn::Dup128VecFromValues(kFloats, 0, 0, -1, -1);
+        const std::array<float, 4> last =
+            sum_four(hn::Mul(halves[0], keep), hn::Mul(halves[1], keep), hn::Mul(whole_block, keep), splat(0));
+        const auto high = hn::ConvertInRangeTo(whole, hn::LoadU(four, last.data()));
+        minus_sums = hn::Or(hn::And(hn::Sub(minus_sums, high), hn::Set(whole, 0xFFFF)), hn::ShiftLeft<16>(high));
+      }
+      hn::StoreU(minus_sums, whole, block->minus_sums.data());
       hn::StoreU(hn::Mul(sums, hn::Set(four, block->scale)), four, block->totals.data());
     }
   }
@@ -86,10 +100,10 @@ struct Coded {
   static constexpr int kGroups = kBlockDepth / kForm.group;
   static constexpr int64_t kVectorWords = kForm.bits * kLanes;
   static constexpr int64_t kBlockBytes = kStripLines * CodedMatrix::line_block_bytes(kForm);
-  // Without VNNI, x86 adds pairs of products in 16 bits, where small codes leave room for a whole block's.
-  static constexpr bool kPairs = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL&& kValueBits < 8;
-  static constexpr bool kSumsInHalves = kPairs && kValueBits <= 4;
-  static constexpr hn::ScalableTag<int16_t> kHalves{};
+  // Centred codes leave room in 16 bits for a whole group's products, though the sum may wrap on its way there.
+  static constexpr bool kSumsInHalves = kPairedSums && kValueBits < 8;
+  static constexpr bool kCentres = !kOffsets || (kSumsInHalves && kValueBits > 4);
+  static_assert(!kSumsInHalves || (kForm.group / 2 * 127 << (kValueBits - 1)) < 1 << 15);
 
   // Kind 0 is the scales and 1 the offsets.
   static constexpr int64_t factors_at(int kind, int group, int vector) {
@@ -109,16 +123,22 @@ struct Coded {
     return hn::TableLookupBytes(hn::Xor(levels, hn::Set(kBytes, 128)), hn::BitCast(kBytes, codes));
   }
 
-  static HWY_INLINE Ints zero_point(const ByteBlock& left, int part) {
-    return kOffsets ? hn::Zero(kInts) : hn::ShiftLeft<kValueBits - 1>(hn::Set(kInts, left.minus_sums[part]));
+  static HWY_INLINE Ints widened(Ints pairs) {
+    return hn::WidenMulPairwiseAdd(kInts, hn::BitCast(kHalfInts, pairs), hn::Set(kHalfInts, 1));
   }
-  static HWY_INLINE Ints widened(hn::Vec<decltype(kHalves)> pairs) {
-    return hn::WidenMulPairwiseAdd(kInts, pairs, hn::Set(kHalves, 1));
+  static HWY_INLINE Ints first_sum(const ByteBlock& left, int part) {
+    if constexpr (!kCentres) return hn::Zero(kInts);
+    const Ints sums = hn::Set(kInts, left.minus_sums[part]);
+    if constexpr (kSumsInHalves) return hn::BitCast(kInts, hn::ShiftLeft<kValueBits - 1>(hn::BitCast(kHalfInts, sums)));
+    return hn::ShiftLeft<kValueBits - 1>(kPairedSums ? widened(sums) : sums);
   }
   static HWY_INLINE Ints multiply_add(hn::Vec<decltype(kBytes)> weights, hn::Vec<decltype(kSignedBytes)> x, Ints sum) {
-    if constexpr (!kPairs) return hn::SumOfMulQuadAccumulate(kInts, weights, x, sum);
-    const auto pairs = hn::SatWidenMulPairwiseAdd(kHalves, weights, x);
-    return kSumsInHalves ? hn::BitCast(kInts, hn::Add(hn::BitCast(kHalves, sum), pairs)) : hn::Add(sum, widened(pairs));
+    if constexpr (!kSumsInHalves) return hn::SumOfMulQuadAccumulate(kInts, weights, x, sum);
+    return hn::BitCast(kInts, hn::Add(hn::BitCast(kHalfInts, sum), hn::SatWidenMulPairwiseAdd(kHalfInts, weights, x)));
+  }
+  static HWY_INLINE Ints finished(Ints sum, const ByteBlock& left, int part) {
+    if constexpr (!kSumsInHalves) return sum;
+    return kCentres && kOffsets ? hn::Sub(widened(sum), widened(first_sum(left, part))) : widened(sum);
   }
 
   static void pack(const Codes& source, int64_t depth, std::byte* block) {
@@ -146,6 +166,29 @@ struct Coded {
     }
   }
 
+  static void unpack(const std::byte* strip, int64_t first, Matrix<float> out) {
+    for (int64_t index = first / kBlockDepth; index * kBlockDepth < first + out.rows; ++index) {
+      const std::byte* block = strip + index * kBlockBytes;
+      HWY_UNROLL(8)
+      for (int step = 0; step < kBlockSteps; ++step) {
+        const int64_t row = index * kBlockDepth + step * int64_t{sizeof(Word)} - first;
+        if (row < 0 || row >= out.rows) continue;
+        const int group = step * kGroups / kBlockSteps;
+        for (int v = 0; v < kStripVectors; ++v) {
+          const Floats scale = factors(block, 0, group, v);
+          const Floats offset =
+              kOffsets ? factors(block, 1, group, v) : hn::Mul(scale, splat(-(1 << (kValueBits - 1))));
+          Words codes = hn::BitCast(kWords, values(block, v, step));
+          HWY_UNROLL(4)
+          for (int i = 0; i < 4; ++i, codes = hn::ShiftRight<8>(codes)) {
+            const Floats code = hn::ConvertTo(kFloats, hn::BitCast(kInts, hn::And(codes, hn::Set(kWords, 0xFF))));
+            store(hn::MulAdd(code, scale, offset), &out(row + i, v * kLanes));
+          }
+        }
+      }
+    }
+  }
+
   // The strip's products with `kRows` rows, as whole vectors.
   template <int kRows>
   static HWY_NOINLINE void multiply_strip(Matrix<const ByteBlock> left, const std::byte* block, float* out) {
@@ -165,25 +208,24 @@ struct Coded {
       HWY_UNROLL(2)
       for (int group = 0; group < kGroups; ++group) {
         const int part = kGroups == 1 ? 2 : group;
+        asm volatile("" ::: "memory");  // Or the first group's totals are held over the second, and its sums spilled.
         Ints sums[kRows][kStripVectors];
-        each([&](int row, int v)
-                 HWY_ATTR { sums[row][v] = kSumsInHalves ? hn::Zero(kInts) : zero_point(x[row * left.stride], part); });
+        each([&](int row, int v) HWY_ATTR { sums[row][v] = first_sum(x[row * left.stride], part); });
         HWY_UNROLL(8)
         for (int step = group * kBlockSteps / kGroups; step < (group + 1) * kBlockSteps / kGroups; ++step) {
           hn::Vec<decltype(kBytes)> weights[kStripVectors];
           HWY_UNROLL(2)
           for (int v = 0; v < kStripVectors; ++v) weights[v] = values(block, v, step);
           each([&](int row, int v) HWY_ATTR {
-            Word four = 0;
+            float four = 0;  // As a float, whose broadcast is only a load.
             hwy::CopyBytes<sizeof(Word)>(&x[row * left.stride].codes[step * sizeof(Word)], &four);
-            sums[row][v] = multiply_add(weights[v], hn::BitCast(kSignedBytes, hn::Set(kWords, four)), sums[row][v]);
+            sums[row][v] = multiply_add(weights[v], hn::BitCast(kSignedBytes, splat(four)), sums[row][v]);
           });
           each([&](int row, int v) HWY_ATTR { pin(sums[row][v]); });  // Or steps are reordered, and sums spilled.
         }
         each([&](int row, int v) HWY_ATTR {
           const ByteBlock& own = x[row * left.stride];
-          Ints sum = sums[row][v];
-          if constexpr (kSumsInHalves) sum = hn::Add(widened(hn::BitCast(kHalves, sum)), zero_point(own, part));
+          const Ints sum = finished(sums[row][v], own, part);
           Floats& total = totals[row][v];
           total =
               hn::MulAdd(hn::Mul(hn::ConvertTo(kFloats, sum), splat(own.scale)), factors(block, 0, group, v), total);
@@ -244,10 +286,15 @@ void multiply_coded(Matrix<const ByteBlock> left, const std::byte* strips, const
       Form::kBlockBytes, left, strips, epilogue, result);
 }
 
+template <CodeForm kForm>
+CodedRoutines routines_for() {
+  using Form = Coded<kForm>;
+  return {Form::pack, Form::unpack, multiply_coded<kForm>, kPairedSums && Form::kValueBits > 5};
+}
+
 template <size_t... kIndex>
 std::array<CodedRoutines, kQuantizedTypes> coded_routines(std::index_sequence<kIndex...> /*types*/) {
-  return {CodedRoutines{Coded<code_form(quantized_type(kIndex))>::pack,
-                        multiply_coded<code_form(quantized_type(kIndex))>}...};
+  return {routines_for<code_form(quantized_type(kIndex))>()...};
 }
 
 }  // namespace treadle::cpu::HWY_NAMESPACE

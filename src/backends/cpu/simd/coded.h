@@ -13,8 +13,10 @@ inline constexpr int64_t kBlockDepth = 32;
 struct ByteBlock {
   std::array<int8_t, kBlockDepth> codes;
   float scale;
-  std::array<int32_t, 3> minus_sums;  // Of the codes. Weights' codes are unsigned, and this takes their zero out.
-  std::array<float, 3> totals;        // Of the values, for weights with offsets.
+  // Of the codes, in the form that the instruction set sums in. Weights' codes are unsigned, and this takes their zero
+  // out.
+  std::array<int32_t, 3> minus_sums;
+  std::array<float, 3> totals;  // Of the values, for weights with offsets.
   float unused;
 };
 
@@ -48,9 +50,12 @@ struct Epilogue;
 struct CodedRoutines {
   // Of one strip. `source` has its lines one after another.
   void (*pack)(const Codes& source, int64_t depth, std::byte* strip);
+  // Of one strip, as floats with a column for each line. The rows are its depth from `first` on, in multiples of 4.
+  void (*unpack)(const std::byte* strip, int64_t first, Matrix<float> out);
   // `left` has a row of blocks for each of the result's rows, and can be read up to a whole tile.
   void (*multiply)(Matrix<const ByteBlock> left, const std::byte* strips, const Epilogue& epilogue,
                    Matrix<float> result);
+  bool loses_to_int16;  // Given enough rows to pay for unpacking.
 };
 
 }  // namespace treadle::cpu

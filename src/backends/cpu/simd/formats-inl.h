@@ -24,6 +24,7 @@ HWY_INLINE void pin([[maybe_unused]] Vector& value) {
 // Each format has:
 //   in_order(a, b)      the words for 2 * kLanes consecutive numbers of one line
 //   side_by_side(a, b)  a word for each of kLanes lines, from two consecutive numbers of each
+//   number(words, i)    number i of each word
 struct Float32 {
   static constexpr int64_t kStepDepth = 1;
   static constexpr bool kScaled = false;
@@ -31,6 +32,7 @@ struct Float32 {
 
   static HWY_INLINE Words in_order(Floats a, Floats /*none*/) { return hn::BitCast(kWords, a); }
   static HWY_INLINE Words side_by_side(Floats a, Floats /*none*/) { return hn::BitCast(kWords, a); }
+  static HWY_INLINE Floats number(Words words, int /*only*/) { return hn::BitCast(kFloats, words); }
   static HWY_INLINE Sum multiply_add(Words a, Words b, Sum sum) {
     return hn::MulAdd(hn::BitCast(kFloats, a), hn::BitCast(kFloats, b), sum);
   }
@@ -52,14 +54,15 @@ struct BFloat16 {
     const Words low = hn::PromoteTo(kWords, hn::BitCast(bits, hn::DemoteTo(narrow, a)));
     return hn::Or(low, hn::ShiftLeft<16>(hn::PromoteTo(kWords, hn::BitCast(bits, hn::DemoteTo(narrow, b)))));
   }
+  static HWY_INLINE Floats number(Words words, int i) {
+    return hn::BitCast(kFloats, i == 0 ? hn::ShiftLeft<16>(words) : hn::And(words, hn::Set(kWords, 0xFFFF0000)));
+  }
   static HWY_INLINE Sum multiply_add(Words a, Words b, Sum sum) {
 #if HWY_NATIVE_DOT_BF16
     Sum unused = sum;
     return hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b), sum, unused);
 #else
-    const Words high = hn::Set(kWords, 0xFFFF0000);
-    sum = Float32::multiply_add(hn::ShiftLeft<16>(a), hn::ShiftLeft<16>(b), sum);
-    return Float32::multiply_add(hn::And(a, high), hn::And(b, high), sum);
+    return hn::MulAdd(number(a, 1), number(b, 1), hn::MulAdd(number(a, 0), number(b, 0), sum));
 #endif
   }
   static HWY_INLINE Floats value(Sum sum) { return sum; }
@@ -85,6 +88,9 @@ struct Int16 {
   static HWY_INLINE Words side_by_side(Floats a, Floats b) {
     const auto high = hn::BitCast(kHalves, hn::ShiftLeft<16>(rounded(b)));
     return hn::BitCast(kWords, hn::OddEven(high, hn::BitCast(kHalves, rounded(a))));
+  }
+  static HWY_INLINE Floats number(Words words, int i) {
+    return hn::ConvertTo(kFloats, hn::ShiftRight<16>(hn::BitCast(kInts, i == 0 ? hn::ShiftLeft<16>(words) : words)));
   }
   static HWY_INLINE Sum multiply_add(Words a, Words b, Sum sum) {
 #if HWY_ARCH_X86

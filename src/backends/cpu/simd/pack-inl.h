@@ -154,6 +154,20 @@ void pack_right_columns(Matrix<const float> source, const Lines& out) {
   }
 }
 
+template <class Format>
+void unpack_right(const Lines& panel, int64_t first, Matrix<float> out) {
+  const Word* words = panel.words + first / Format::kStepDepth * kPanelColumns;
+  for (int64_t row = 0; row < out.rows; row += Format::kStepDepth, words += kPanelColumns) {
+    for (int64_t line = 0; line < kPanelColumns; line += kLanes) {
+      const Floats unit = Format::kScaled ? load(panel.scales + line) : splat(1);
+      HWY_UNROLL(2)
+      for (int i = 0; i < Format::kStepDepth; ++i) {
+        store(hn::Mul(Format::number(hn::LoadU(kWords, words + line), i), unit), &out(row + i, line));
+      }
+    }
+  }
+}
+
 // Groups of 6 are not whole vectors, so steps are staged and then dealt out, 8 at a time: 3 cache lines to a group.
 template <class Format>
 void pack_left_columns(Matrix<const float> source, const Lines& out) {

@@ -180,10 +180,10 @@ class ScanChunk {
 };
 
 template <bool kHasB>
-void scan_forward(const ScanRows<const float>& in, Matrix<float> state, Matrix<float> checkpoints, Matrix<float> out,
-                  const ScanWorkspace& work) {
+void scan_forward(const ScanRows<const float>& in, Matrix<const float> start, Matrix<float> end,
+                  Matrix<float> checkpoints, Matrix<float> out, const ScanWorkspace& work) {
   const ScanChunk<kHasB> chunk(in, work);
-  copy_rows(state, chunk.state());
+  copy_rows(start, chunk.state());
   for (int64_t first = 0; first < out.rows; first += kScanChunk) {
     const int64_t next = first + kScanChunk;
     chunk.solve(first, [&](int64_t t) {
@@ -192,14 +192,14 @@ void scan_forward(const ScanRows<const float>& in, Matrix<float> state, Matrix<f
     });
     multiply_in_place(work.weights.row_block(kScanChunk, kScanChunk), Left::kPlain, work.memory,
                       out.row_block(first, std::min(kScanChunk, out.rows - first)), Result::kSet);
-    if (next >= out.rows && state.data == nullptr) return;
+    if (next >= out.rows && end.data == nullptr) return;
     scale_rows(chunk.state(), work.faded.data);
     multiply_in_place(work.faded_writers, Left::kTransposed, chunk.values(), chunk.state(), Result::kAdded);
     if (next < out.rows && checkpoints.data != nullptr) {
       copy_rows(chunk.true_state(), {checkpoints.row(next / kScanChunk), in.k.columns, in.v.columns});
     }
   }
-  copy_rows(chunk.true_state(), state);
+  copy_rows(chunk.true_state(), end);
 }
 
 // The columns of a state are independent, so a few vectors of them take a whole step in two passes.

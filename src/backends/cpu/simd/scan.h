@@ -32,13 +32,14 @@ struct ScanWorkspace {
 };
 
 struct ScanRoutines {
-  // `state`, [K, V], is read and written unless it is empty. Row j of `checkpoints`, likewise, is for chunk j > 0.
-  void (*forward)(const ScanRows<const float>& in, Matrix<float> state, Matrix<float> checkpoints, Matrix<float> out,
-                  const ScanWorkspace& work);
+  // The state, [K, V], goes from `start` to `end`. Row j of `checkpoints` is for chunk j > 0. Each may be empty.
+  void (*forward)(const ScanRows<const float>& in, Matrix<const float> start, Matrix<float> end,
+                  Matrix<float> checkpoints, Matrix<float> out, const ScanWorkspace& work);
   // A token at a time, which is faster for a few. `decays` has room for K floats.
   void (*steps)(const ScanRows<const float>& in, Matrix<float> state, Matrix<float> out, float* decays);
-  void (*backward)(const ScanRows<const float>& in, Matrix<const float> checkpoints, Matrix<const float> dout,
-                   const ScanRows<float>& gradients, const ScanWorkspace& work);
+  // Unless `start` is empty, its gradient is left in the workspace's `dstate`.
+  void (*backward)(const ScanRows<const float>& in, Matrix<const float> start, Matrix<const float> checkpoints,
+                   Matrix<const float> dout, const ScanRows<float>& gradients, const ScanWorkspace& work);
 };
 
 }  // namespace treadle::cpu

@@ -59,8 +59,8 @@ class ScanChunkGradient : public ScanChunk<kHasB> {
     for (const Matrix<float>& part : {work.dstate, work.dvalues, work.dweights}) zero_rows(part);
   }
 
-  // After solve(). Takes `dstate` from the chunk's end to its start.
-  void differentiate(int64_t first, Matrix<const float> dout, const ScanRows<float>& gradients) {
+  // After solve(). Takes `dstate` from the chunk's end to its start, if `wants_dstate`.
+  void differentiate(int64_t first, bool wants_dstate, Matrix<const float> dout, const ScanRows<float>& gradients) {
     const int64_t count = std::min(kC, dout.rows - first);
     stage_chunk(dout, first, work.dvalues.row_block(kWriters, kC));
     find_value_gradients();
@@ -70,7 +70,7 @@ class ScanChunkGradient : public ScanChunk<kHasB> {
     transpose(work.dstate, work.transposed_dstate);
     multiply_in_place(dreads(), Left::kPlain, work.transposed_memory, work.dweights.row_block(0, 2 * kC), Result::kSet);
     multiply_in_place(this->values(), Left::kPlain, work.transposed_dstate, work.dwriters, Result::kSet);
-    if (first > 0) {
+    if (wants_dstate) {
       scale_rows(work.dstate, work.faded.data);
       multiply_in_place(work.weights, Left::kTransposed, dreads(), work.dstate, Result::kAdded);
     }
@@ -179,8 +179,8 @@ class ScanChunkGradient : public ScanChunk<kHasB> {
 };
 
 template <bool kHasB>
-void scan_backward(const ScanRows<const float>& in, Matrix<const float> checkpoints, Matrix<const float> dout,
-                   const ScanRows<float>& gradients, const ScanWorkspace& work) {
+void scan_backward(const ScanRows<const float>& in, Matrix<const float> start, Matrix<const float> checkpoints,
+                   Matrix<const float> dout, const ScanRows<float>& gradients, const ScanWorkspace& work) {
   ScanChunkGradient<kHasB> chunk(in, work);
   for (int64_t index = ceil_div(dout.rows, kScanChunk); index-- > 0;) {
     const int64_t first = index * kScanChunk;
@@ -188,12 +188,13 @@ void scan_backward(const ScanRows<const float>& in, Matrix<const float> checkpoi
       copy_rows({checkpoints.row(index), in.k.columns, in.v.columns}, chunk.state());
     } else {
       zero_rows(chunk.state());
+      copy_rows(start, chunk.state());
     }
     chunk.solve(first, [&](int64_t t) {
       chunk.prefetch_inputs(first - kScanChunk + t);
       prefetch_row(dout, first + t);
     });
-    chunk.differentiate(first, dout, gradients);
+    chunk.differentiate(first, index > 0 || start.data != nullptr, dout, gradients);
   }
 }
 

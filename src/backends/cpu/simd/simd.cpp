@@ -23,18 +23,14 @@ namespace {
 
 template <class Format>
 ProductRoutines product_routines() {
-  return {Format::kStepDepth,
-          pack_left_rows<Format>,
-          pack_left_columns<Format>,
-          pack_right_rows<Format>,
-          pack_right_columns<Format>,
-          multiply<Format>,
-          spin<Format>};
+  return {Format::kStepDepth,         pack_left_rows<Format>, pack_left_columns<Format>, pack_right_rows<Format>,
+          pack_right_columns<Format>, unpack_right<Format>,   multiply<Format>,          spin<Format>};
 }
 
 Simd routines() {
   return {.lanes = kLanes,
           .panel_columns = kPanelColumns,
+          .strip_lines = kStripLines,
           .products = {product_routines<Float32>(), product_routines<BFloat16>(), product_routines<Int16>()},
           .coded = coded_routines(std::make_index_sequence<kQuantizedTypes>()),
           .round_to_bytes = round_to_bytes,
@@ -50,6 +46,8 @@ Simd routines() {
           .copy_rows = copy_rows,
           .narrow_to_bf16 = narrow_to_bf16,
           .scale_bf16 = scale_bf16,
+          .shorten = shorten,
+          .lengthen = lengthen,
           .exponentiate = exponentiate,
           .rms_norm = rms_norm,
           .rms_norm_gradient = rms_norm_gradient,

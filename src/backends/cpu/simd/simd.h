@@ -53,6 +53,9 @@ struct ProductRoutines {
   void (*pack_left_columns)(Matrix<const float> source, const Lines& out);  // line_stride is 1.
   void (*pack_right_rows)(Matrix<const float> source, const Lines& out);
   void (*pack_right_columns)(Matrix<const float> source, const Lines& out);
+  // Of one panel, as floats with a column for each line. The rows are its depth from `first` on, which starts a word,
+  // and `out` has room for whole words.
+  void (*unpack_right)(const Lines& panel, int64_t first, Matrix<float> out);
 
   void (*multiply)(const Lines& left, const Lines& right, int64_t steps, const Epilogue& epilogue,
                    Matrix<float> result);
@@ -85,6 +88,14 @@ struct AdamWStep {
   float shrink;  // 1 - learning rate * weight decay.
 };
 
+// Floats in half their size, each within 1/65,000 of the block's largest.
+struct ShortBlock {
+  static constexpr int64_t kSize = 64;
+
+  std::array<int16_t, kSize> codes;
+  float scale;
+};
+
 struct Exponentials {
   float largest;
   float sum;
@@ -94,6 +105,7 @@ struct Simd {
   std::string_view name;
   int64_t lanes;
   int64_t panel_columns;
+  int64_t strip_lines;  // Of a quantized weight.
   Precision fastest;
   std::array<ProductRoutines, 3> products;  // By Precision.
   std::array<CodedRoutines, kQuantizedTypes> coded;
@@ -115,6 +127,9 @@ struct Simd {
   void (*copy_rows)(Matrix<const float> from, Matrix<float> to);
   void (*narrow_to_bf16)(const float* x, uint16_t* out, int64_t count);
   void (*scale_bf16)(const uint16_t* x, float factor, float* out, int64_t count);
+  // `count` is a multiple of ShortBlock's size.
+  void (*shorten)(const float* x, ShortBlock* out, int64_t count);
+  void (*lengthen)(const ShortBlock* x, float* out, int64_t count);
   // Replaces each x by exp(x - largest), where largest is at least `floor`.
   Exponentials (*exponentiate)(float* x, int64_t count, float floor);
 

@@ -5,6 +5,7 @@
 // Then a thread sums one key of all the readers, or of all the writers, by Horner's rule, which never divides by a
 // decay.
 #include "scan_operands.inc"
+#include "scan_start.inc"
 
 INPUT(Floats, checkpoints)
 INPUT(Floats, dcheckpoints)
@@ -46,7 +47,8 @@ FN vec4 operand_quad(Floats source, int first_row, int stride, int count, int fi
 FN void stage_operands(Sequence sequence, int head, int first, int count, int first_column) {
   Floats before = head_state(checkpoints, first / kChunk, head);
   Floats after = head_state(dcheckpoints, first / kChunk + 1, head);
-  const int keys_before = first > sequence.start ? key_dim : 0;
+  if (first == sequence.start) before = head_state(first_state, 0, head);
+  const int keys_before = first > sequence.start || has_first_state ? key_dim : 0;
   const int keys_after = first + count < sequence.start + sequence.count ? key_dim : 0;
   vec4 quads[12];
   UNROLL for (int n = 0; n < 4; ++n) {

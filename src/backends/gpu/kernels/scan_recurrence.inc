@@ -4,6 +4,8 @@
 // A chunk has a stage for each key block of its readers, and then one for each of its writers. A stage's operands are
 // fetched kAhead stages early, into one of kBuffers, by the kernel's own functions: start_fetches(), then fetch_quad()
 // for each, then end_fetches(). receive_fetches() completes the oldest stage's.
+#include "scan_start.inc"
+
 INPUT(Floats, prepared)
 INPUT(Floats, inputs)
 OUTPUT(Floats, feedbacks)
@@ -121,9 +123,12 @@ FN int upper_key(int block) { return block * kKeyBlock + 16 * team_index() + til
 FN bool has_key(int key) { return kHeadDim > 0 || key < key_dim; }
 
 FN vec4 state_quad(int turn, int key, int part) {
-  const bool present = has_key(key) && (turn > 0 || (has_slots && sequence.position > 0));
+  const bool is_first = turn == 0 && !(has_slots && sequence.position > 0);
+  const bool present = has_key(key) && (!is_first || has_first_state);
   const int column = own_column(part);
-  return load_quad(state_before(turn), key * value_dim + column, present ? value_dim - column : 0, kAligned);
+  Floats source = state_before(turn);
+  if (is_first) source = head_state(first_state, 0, own_head);
+  return load_quad(source, key * value_dim + column, present ? value_dim - column : 0, kAligned);
 }
 
 FN void load_state(int held, int turn, int block) {

@@ -32,6 +32,7 @@ class ScanLaunches {
   Ref input(Scan::Input which) const {
     return plan_.value(node_.inputs[which == Scan::kB && !op_.has_b ? Scan::kK : which]);
   }
+  Ref start() const { return op_.has_start ? plan_.value(node_.inputs[op_.operand_count()]) : Ref{}; }
   Ref new_values() const { return plan_.temporary(tokens_, op_.heads * value_dim_); }
   Ref new_checkpoints() const {
     return plan_.temporary(ceil_div(tokens_, kScanChunk), op_.heads * key_dim_ * value_dim_);
@@ -45,13 +46,16 @@ class ScanLaunches {
                  with_operands({{"v", input(Scan::kV)},
                                 {"o", out},
                                 {"states", state},
+                                {"first_state", start()},
+                                {"has_first_state", op_.has_start},
                                 {"longest", only_steps ? tokens_ : kLongestStepped},
                                 {"side_by_side", side_by_side}}),
                  only_steps ? work(forward_products()) : Work{});
     if (!only_steps) add_pass({.inputs = input(Scan::kV), .outputs = out, .states = state, .has_slots = true});
   }
 
-  void add_pass(Pass pass) const {
+  // Returns what scan_prepare left.
+  Ref add_pass(Pass pass) const {
     const int64_t shortest = pass.has_slots ? kLongestStepped + 1 : 1;
     const Ref prepared =
         plan_.temporary(tokens_, op_.heads * (kPreparedParts * key_blocks_ * kKeyBlock + 2 * kScanChunk));
@@ -73,6 +77,8 @@ class ScanLaunches {
                              {"feedbacks", pass.feedbacks},
                              {"outputs", pass.outputs},
                              {"states", pass.states},
+                             {"first_state", start()},
+                             {"has_first_state", op_.has_start && !pass.reverse},
                              {"has_slots", pass.has_slots},
                              {"keeps_checkpoints", pass.states && !pass.has_slots},
                              {"keeps_feedbacks", bool(pass.feedbacks)},
@@ -80,6 +86,7 @@ class ScanLaunches {
                              {"shortest", shortest},
                              {"side_by_side", side_by_side}}),
                  work(forward_products()));
+    return prepared;
   }
 
   // `feedbacks` are the forward pass's.
@@ -91,12 +98,24 @@ class ScanLaunches {
                     .outputs = op_.has_b ? dv : Ref{},
                     .states = new_checkpoints(),
                     .reverse = true};
-    add_pass(back);
+    const Ref prepared = add_pass(back);
+    if (op_.has_start) {
+      plan_.launch("scan_start_gradient", ceil_div(start().size(), 128),
+                   with_shape({{"prepared", prepared},
+                               {"inputs", dout},
+                               {"feedbacks", back.feedbacks},
+                               {"states", back.states},
+                               {"result", plan_.value(node_.outputs.back())},
+                               {"reverse", true},
+                               {"shortest", 1}}));
+    }
     const std::vector values = op_.has_b ? std::vector{input(Scan::kV), feedbacks, dout, back.feedbacks}
                                          : std::vector{feedbacks, Ref{}, dout, back.feedbacks};
     plan_.launch(fastest("scan_gradient"), windows() * key_blocks_,
                  with_operands({{"checkpoints", checkpoints},
                                 {"dcheckpoints", back.states},
+                                {"first_state", start()},
+                                {"has_first_state", op_.has_start},
                                 {"values", values},
                                 {"dq", gradient(Scan::kQ)},
                                 {"dk", gradient(Scan::kK)},
@@ -180,7 +199,7 @@ void add_launches(Plan& plan, const Node& node, const Scan& op) {
   const ScanLaunches launches(plan, node, op);
   const Ref out = plan.value(node.outputs[0]);
   const ValueId second = node.outputs[1];
-  if (node.inputs.size() > op.operand_count()) return launches.add_with_state(out, plan.value(second));
+  if (node.inputs.size() > op.input_count()) return launches.add_with_state(out, plan.value(second));
   ScanLaunches::Pass pass{.inputs = launches.input(Scan::kV), .outputs = out};
   if (plan.is_needed(second)) {
     pass.states = plan.value(second);
@@ -191,7 +210,7 @@ void add_launches(Plan& plan, const Node& node, const Scan& op) {
 
 void add_launches(Plan& plan, const Node& node, const ScanGradient& op) {
   const ScanLaunches launches(plan, node, op.forward);
-  const ValueId checkpoints = node.inputs[op.forward.operand_count()];
+  const ValueId checkpoints = node.inputs[op.forward.input_count()];
   const Ref feedbacks = plan.derived(checkpoints, std::string(kScanFeedbacks), [&] {
     // The forward pass was another program's.
     const Ref found = launches.new_values();
