@@ -7,10 +7,18 @@
 
 namespace treadle {
 
-// -m and --tokenizer.
+// -m and --tokenizer, and the adapters and control vectors that go on the model.
 struct ModelFlags {
+  struct Scaled {
+    Path path;
+    float scale = 1;
+  };
+
   std::optional<Path> path;
   std::optional<Path> tokenizer;
+  std::vector<Scaled> adapters;
+  std::vector<Scaled> control_vectors;
+  std::vector<std::string> steered_layers;  // The first and the last, or none for all.
 
   void declare(Flags& flags);
   // Throws if -m was not given.

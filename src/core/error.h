@@ -25,4 +25,14 @@ void require(bool condition, fmt::format_string<const Args&...> format, const Ar
   if (!condition) throw_formatted(format.str, fmt::make_format_args(args...));
 }
 
+// Puts `subject` before the message of an error.
+template <class Read>
+auto naming(const std::string& subject, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    fail("{}: {}", subject, error.what());
+  }
+}
+
 }  // namespace treadle

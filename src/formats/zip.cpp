@@ -44,4 +44,21 @@ ZipEntries read_stored_zip(std::span<const std::byte> archive) {
   return entries;
 }
 
+std::string stored_zip(const std::map<std::string, std::string>& entries) {
+  mz_zip_archive zip{};
+  const auto check = [&](mz_bool succeeded) {
+    if (succeeded == 0) fail("cannot make a zip file: {}", mz_zip_get_error_string(mz_zip_get_last_error(&zip)));
+  };
+  check(mz_zip_writer_init_heap(&zip, 0, 0));
+  const std::unique_ptr<mz_zip_archive, decltype(&mz_zip_writer_end)> closer(&zip, mz_zip_writer_end);
+  for (const auto& [name, bytes] : entries) {
+    check(mz_zip_writer_add_mem(&zip, name.c_str(), bytes.data(), bytes.size(), MZ_NO_COMPRESSION));
+  }
+  void* bytes = nullptr;
+  size_t size = 0;
+  check(mz_zip_writer_finalize_heap_archive(&zip, &bytes, &size));
+  const std::unique_ptr<void, decltype(&mz_free)> owner(bytes, mz_free);
+  return {static_cast<const char*>(bytes), size};
+}
+
 }  // namespace treadle

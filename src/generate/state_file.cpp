@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/safetensors.h"
+#include "models/adapter.h"
 
 namespace treadle {
 namespace {
@@ -50,6 +51,9 @@ std::string fingerprint(const Model& model) {
   for (const char* key : kIgnoredKeys) config.erase(key);
   Digest digest;
   digest.add(config.dump());
+  if (model.adapter) {
+    for (const auto& [name, form] : model.adapter->tuning.low_ranks) digest.add(fmt::format("{}", form.scale));
+  }
   for (const auto& [name, weight] : model.weights) {
     const int64_t size = weight.type.size();
     std::vector<float> values(std::min(size, kStretchFloats));

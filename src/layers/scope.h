@@ -69,6 +69,7 @@ class Scope {
   Scope with_normal_matrices(double deviation) const;
 
   Graph& graph() const { return *graph_; }
+  const Bindings& bindings() const { return *bindings_; }
   // Ask for each name once, and use the value again to tie weights.
   Value parameter(std::string_view name, Shape shape, Role role, Treatment treatment = {}) const;
   // Each is none where no state is kept.

@@ -90,15 +90,7 @@ void copy_tied_head(FileLayout& layout) {
   layout.tensors.push_back(std::move(head));
 }
 
-// Puts `subject` before the message of an error.
-template <class Read>
-auto naming(const std::string& subject, Read read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    fail("{}: {}", subject, error.what());
-  }
-}
+constexpr const char* kGgufRefusal = "llama.cpp would not run this model as it is";
 
 }  // namespace
 
@@ -123,11 +115,19 @@ std::shared_ptr<const Tokenizer> load_gguf_tokenizer(const Path& file) {
   return naming(file, [&] { return tokenizer_from_gguf(keys); });
 }
 
+GgufForm gguf_form(const Architecture& architecture) {
+  return naming(kGgufRefusal, [&] {
+    const GgufFamily& family = gguf_family_of(architecture);
+    const GgufDescription description = family.describe(architecture);
+    const GgufHeader header{ConfigReader(description.keys), description.extra_tensors};
+    return GgufForm{family.architecture, gguf_layout(architecture, header, family.arrange)};
+  });
+}
+
 void save_gguf(const Model& model, const Path& file, const GgufMix* mix, int threads) {
   const Architecture& architecture = *model.architecture;
-  const std::string refusal = "llama.cpp would not run this model as it is";
-  const GgufFamily family = naming(refusal, [&] { return gguf_family_of(architecture); });
-  const GgufDescription description = naming(refusal, [&] { return family.describe(architecture); });
+  const GgufFamily family = naming(kGgufRefusal, [&] { return gguf_family_of(architecture); });
+  const GgufDescription description = naming(kGgufRefusal, [&] { return family.describe(architecture); });
   const NamedTensors& extra = description.extra_tensors;
   const GgufHeader header{ConfigReader(description.keys), extra};
   FileLayout layout = gguf_layout(architecture, header, family.arrange);

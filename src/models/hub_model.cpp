@@ -7,6 +7,7 @@
 #include "hub/name.h"
 #include "hub/repository.h"
 #include "models/hugging_face.h"
+#include "models/peft.h"
 #include "models/rwkv_pth.h"
 #include "text/tokenizer_files.h"
 
@@ -21,16 +22,21 @@ bool fetch_if_listed(Repository& repository, std::string_view name) {
 }
 
 Path fetch_folder(Repository& repository, ModelPart part) {
+  const bool is_adapter = !repository.has(std::string(kConfigFile)) && fetch_if_listed(repository, kAdapterConfigFile);
   // A model that cannot run is refused before its weights are fetched.
-  if (part == ModelPart::kAll) read_architecture(repository.fetch(std::string(kConfigFile)));
+  if (part == ModelPart::kAll && !is_adapter) read_architecture(repository.fetch(std::string(kConfigFile)));
   for (const std::string_view name : {kTokenizerConfigFile, kChatTemplateFile, kJsonTemplateFile, kToolTemplateFile}) {
     fetch_if_listed(repository, name);
   }
   for (const std::string_view name : {kTokenizerFile, kSentencePieceFile, kTiktokenFile, kWorldFile}) {
     if (fetch_if_listed(repository, name)) break;
   }
-  if (part == ModelPart::kAll) {
-    fetch_if_listed(repository, kGenerationConfigFile);
+  if (part == ModelPart::kAll) fetch_if_listed(repository, kGenerationConfigFile);
+  if (part == ModelPart::kAll && is_adapter) {
+    for (const std::string_view name : {kAdapterWeightsFile, kTorchAdapterFile, kTunedStateFile}) {
+      if (fetch_if_listed(repository, name)) break;
+    }
+  } else if (part == ModelPart::kAll) {
     const auto is_there = [&](std::string_view name) { return fetch_if_listed(repository, name); };
     for (const std::string& name : find_weight_files(repository.snapshot(), is_there).names) repository.fetch(name);
   }
@@ -50,6 +56,7 @@ bool is_model_folder(const Repository& repository) {
   const auto any_ends_with = [&](std::string_view ending) {
     return std::ranges::any_of(repository.files(), [&](const std::string& file) { return file.ends_with(ending); });
   };
+  if (repository.has(std::string(kAdapterConfigFile))) return true;
   if (any_ends_with(".gguf") || any_ends_with(".pth")) {
     return repository.has(std::string(kConfigFile)) && (any_ends_with(".safetensors") || any_ends_with(".bin"));
   }

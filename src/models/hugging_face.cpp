@@ -54,6 +54,8 @@ void drop_tied_head(const Architecture& architecture, const FileLayout& layout, 
   if (only_copy || std::ranges::equal(original->second.bytes(), head->second.bytes())) tensors.erase(head);
 }
 
+}  // namespace
+
 std::vector<Token> read_end_tokens(const Path& folder) {
   std::vector<Token> tokens;
   for (const Path& path : {folder / kConfigFile, folder / kGenerationConfigFile}) {
@@ -71,7 +73,7 @@ std::vector<Token> read_end_tokens(const Path& folder) {
   return tokens;
 }
 
-void save(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
+void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
           std::vector<Token> end_tokens, const Path& folder, DType dtype) {
   constexpr std::array<std::string_view, 3> kTypeNames = {"float32", "bfloat16", "float16"};  // By DType.
   Json config = architecture.config();
@@ -91,8 +93,6 @@ void save(const Architecture& architecture, const TensorSource& weights, const T
   if (tokenizer != nullptr) tokenizer->save_hugging_face(folder);
   write_json(folder / kConfigFile, config);
 }
-
-}  // namespace
 
 WeightFiles find_weight_files(const Path& folder, const std::function<bool(std::string_view name)>& is_there) {
   for (const std::string_view whole : {kWeightsFile, kTorchWeightsFile}) {
@@ -117,14 +117,9 @@ Model load_hugging_face(const Path& folder) {
   return model;
 }
 
-void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
-                       const Path& folder, DType dtype) {
-  save(architecture, weights, tokenizer, {}, folder, dtype);
-}
-
 void save_hugging_face(const Model& model, const Path& folder, DType dtype) {
   const auto weights = [&](const std::string& name) { return model.weights.at(name); };
-  save(*model.architecture, weights, model.tokenizer.get(), model.end_tokens, folder, dtype);
+  save_hugging_face(*model.architecture, weights, model.tokenizer.get(), model.end_tokens, folder, dtype);
 }
 
 }  // namespace treadle

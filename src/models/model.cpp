@@ -7,11 +7,15 @@
 #include "core/random.h"
 #include "formats/gguf.h"
 #include "formats/torch_archive.h"
+#include "models/gguf_adapter.h"
 #include "models/gguf_model.h"
 #include "models/hub_model.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
+#include "models/peft.h"
 #include "models/rwkv_pth.h"
+#include "models/tuned_state.h"
+#include "text/tokenizer_files.h"
 
 namespace treadle {
 namespace {
@@ -54,6 +58,22 @@ std::shared_ptr<const Tokenizer> load_fitting_tokenizer(const Path& path, const 
   return tokenizer;
 }
 
+bool has_tokenizer(const Path& folder) {
+  return std::ranges::any_of(std::array{kTokenizerFile, kSentencePieceFile, kTiktokenFile, kWorldFile},
+                             [&](std::string_view name) { return exists(folder / name); });
+}
+
+// Returns its name, once it is known to be there.
+Path locate_base(const Path& adapter, ModelPart part) {
+  try {
+    const Path name = adapter_base_name(adapter);
+    require(!is_adapter_folder(locate_model(name, part)), "{} is an adapter too", name.string());
+    return name;
+  } catch (const Error& error) {
+    fail("the base of the adapter {0} is not at hand: {1}; give it as -m BASE --lora {0}", adapter.string(), error.what());
+  }
+}
+
 }  // namespace
 
 const Tokenizer& Model::require_tokenizer() const {
@@ -67,8 +87,10 @@ void add_end_token(std::vector<Token>& tokens, Token token) {
 
 Model load_model(const Path& source, const std::optional<Path>& tokenizer) {
   const Path path = locate_model(source, ModelPart::kAll);
+  if (is_adapter_folder(path)) return with_adapter(load_model(locate_base(path, ModelPart::kAll), tokenizer), path);
   const Format format = format_of(path);
   Model model = format.load(path);
+  model.source = exists(source) ? absolute(source).lexically_normal().string() : source.string();
   try {
     model.tokenizer = load_fitting_tokenizer(tokenizer ? *tokenizer : format.tokenizer_path(path), *model.architecture);
   } catch (const Error& error) {
@@ -80,8 +102,33 @@ Model load_model(const Path& source, const std::optional<Path>& tokenizer) {
   return model;
 }
 
+Adapter load_adapter(const Path& source, const Model& base) {
+  const Path path = locate_model(source, ModelPart::kAll);
+  if (is_directory(path)) return load_adapter_folder(path, base);
+  if (is_gguf(path)) return load_gguf_adapter(path, base);
+  require(path.extension() == ".pth", "{} is no adapter: give a folder with {}, a GGUF file, or a tuned state's .pth",
+          path.string(), kAdapterConfigFile);
+  return load_tuned_state(path, base);
+}
+
+Model with_adapter(const Model& model, const Path& source, float scale) {
+  const Path path = locate_model(source, ModelPart::kAll);
+  const Adapter adapter = load_adapter(path, model.base ? *model.base : model);
+  Model result = adapted(model, naming(source, [&] { return scaled(adapter, scale); }));
+  if (!is_directory(path)) return result;
+  for (const Token token : read_end_tokens(path)) add_end_token(result.end_tokens, token);
+  if (has_tokenizer(path)) {
+    auto own = load_fitting_tokenizer(path, *model.architecture);
+    require(!model.tokenizer || share_tokens(*own, *model.tokenizer), "{} was tuned with another tokenizer than that of {}",
+            source.string(), model.source);
+    result.tokenizer = std::move(own);
+  }
+  return result;
+}
+
 std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& source) {
   const Path path = locate_model(source, ModelPart::kTokenizer);
+  if (is_adapter_folder(path) && !has_tokenizer(path)) return load_model_tokenizer(locate_base(path, ModelPart::kTokenizer));
   return load_tokenizer_file(format_of(path).tokenizer_path(path));
 }
 

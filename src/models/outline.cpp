@@ -6,7 +6,9 @@
 
 #include "ops/embedding.h"
 #include "ops/grouped_linear.h"
+#include "ops/matmul.h"
 #include "ops/paged_cache.h"
+#include "ops/scan.h"
 
 namespace treadle {
 
@@ -41,6 +43,10 @@ Outline::Outline(const Architecture& architecture) {
   const Batch batch{placeholder(i32({1})), placeholder(i32({1})), placeholder(sequence_table_type(1)),
                     placeholder(i32({1, 1}))};
   const Prediction prediction = architecture.forward({graph, bindings}, batch);
+  const std::map<ValueId, size_t> indices = unread_parameters;
+  const auto parameter_at = [&](ValueId id) { return indices.contains(id) ? &parameters[indices.at(id)] : nullptr; };
+  head = parameter_at(prediction.head.id)->name;
+  width = prediction.hidden.columns();
 
   for (const Node& node : graph.nodes()) {
     layers = std::max(layers, node.layer + 1);
@@ -51,8 +57,17 @@ Outline::Outline(const Architecture& architecture) {
     if (node.op.as<Embedding>() != nullptr) {
       const TensorType& table = graph[node.inputs[0]].type;
       if (node.inputs[1] == batch.positions.id) learned_positions = table.rows();
+      if (node.inputs[1] == batch.tokens.id && embedding.empty()) embedding = parameter_at(node.inputs[0])->name;
       tied_head |= node.inputs[0] == prediction.head.id;
       if (node.inputs[0] != prediction.head.id) looked_up_weights += table.size();
+    } else if (const auto* plain = node.op.as<MatMul>()) {
+      if (const Parameter* weight = parameter_at(node.inputs[1]); weight != nullptr && node.layer >= 0) {
+        linear_layers[weight->name] = {graph[node.inputs[0]].type.columns(), graph[node.outputs[0]].type.columns(),
+                                       !plain->transpose_b, weight->role == Role::kThinMatrix};
+      }
+    } else if (const auto* form = node.op.as<Scan>()) {
+      const auto head_width = [&](Scan::Input input) { return graph[node.inputs[input]].type.columns() / form->heads; };
+      scan_states[node.layer] = {form->heads, head_width(Scan::kK), head_width(Scan::kV)};
     } else if (const auto* product = node.op.as<GroupedLinear>()) {
       const TensorType& stack = graph[node.inputs[GroupedLinear::kFirstStack]].type;
       const int64_t chosen = graph[node.inputs[1]].type.size();  // Each choice is a row, and there is one token.

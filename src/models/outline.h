@@ -14,6 +14,14 @@ inline constexpr int64_t kLongestSequence = std::numeric_limits<int32_t>::max();
 
 inline DType cache_dtype(Precision precision) { return precision == Precision::kF32 ? DType::kF32 : DType::kF16; }
 
+// A matrix inside a layer that one plain product reads, in training and in decoding alike.
+struct LinearLayer {
+  int64_t in;
+  int64_t out;
+  bool transposed;  // It is [in, out], as in GPT-2.
+  bool thin;
+};
+
 struct Outline {
   explicit Outline(const Architecture& architecture);
 
@@ -32,6 +40,11 @@ struct Outline {
   std::map<std::string, int64_t> cache_widths;  // By name.
   std::map<std::string, int64_t> state_widths;
   std::map<std::string, int> keeping_layers;  // Of both.
+  std::map<std::string, LinearLayer> linear_layers;  // By the weight's name.
+  std::map<int, Shape> scan_states;  // By layer: [heads, key_dim, value_dim].
+  std::string embedding;  // The names of these two parameters.
+  std::string head;
+  int64_t width = 0;  // Of what the head reads.
   int layers = 0;
   bool tied_head = false;                    // The head is the table of embeddings.
   std::optional<int64_t> learned_positions;  // The rows of a table that is looked up by position.

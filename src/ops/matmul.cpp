@@ -42,7 +42,8 @@ Values MatMul::backward(const Backward& node) const {
   };
   if (node.inputs.size() > 2) {
     const Shape shape = node.inputs[2].type().shape;
-    gradients.push_back((shape.size() == 1 ? sum_to(dc, shape) : dc) * addend_scale);
+    const Value gradient = shape.size() == 1 ? sum_to(dc, shape) : dc;
+    gradients.push_back(addend_scale == 1 ? gradient : gradient * addend_scale);
   }
   return gradients;
 }
