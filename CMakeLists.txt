@@ -71,7 +71,7 @@ treadle_library(formats treadle_core miniz::miniz)
 treadle_library(hub treadle_core)
 treadle_library(models treadle_layers treadle_formats treadle_text treadle_hub)
 treadle_library(generate treadle_models)
-treadle_library(train treadle_generate treadle_passes treadle_data treadle_report)
+treadle_library(train treadle_chat treadle_generate treadle_passes treadle_data treadle_report)
 
 target_include_directories(treadle_data SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 # These two are not linked, but loaded when the Hub is asked.

@@ -18,6 +18,7 @@ dependencies:
   - pytorch-cpu
   - safetensors
   - transformers>=5.17,<6  # Earlier ones lack Kimi Linear.
+  - peft>=0.18
   # A Vulkan driver that runs on the CPU
   - libvulkan-loader=1.4
   - mesa-lavapipe=26

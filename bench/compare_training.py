@@ -49,8 +49,10 @@ KDA60M = llama(512, 1536, 8, 4) | {
     },
 }
 WORKLOADS = {"stories15m": llama(288, 768, 6, 6), "stories110m": llama(768, 2048, 12, 12), "kda60m": KDA60M}
-# Only when they are named: the shapes of Qwen2.5-0.5B, Llama 3.2 1B and Llama 2 7B, and one to try the scripts with.
+# Only when they are named: the shapes of Qwen3-0.6B, Qwen2.5-0.5B, Llama 3.2 1B and Llama 2 7B, and one to try the scripts with.
 OTHER_WORKLOADS = {
+    "qwen3-0.6b": llama(1024, 3072, 28, 16)
+    | {"model_type": "qwen3", "vocab_size": 151936, "num_key_value_heads": 8, "head_dim": 128},
     "llama500m": llama(896, 4864, 24, 14) | {"vocab_size": 151936, "num_key_value_heads": 2},
     "llama1b": llama(2048, 8192, 16, 32) | {"vocab_size": 128256, "num_key_value_heads": 8},
     "llama7b": llama(4096, 11008, 32, 32) | {"tie_word_embeddings": False},
@@ -119,11 +121,13 @@ def compare(name: str, config: Path, arguments: argparse.Namespace) -> bool:
     """Prints a workload's rows, and tells whether Treadle finished it."""
     shape = ["--batch-size", arguments.batch_size, "--seq-len", arguments.seq_len, "--steps", arguments.steps]
     shape += ["--threads", arguments.threads, "--device", arguments.device]
+    shape += ["--lora-rank", arguments.lora_rank] if arguments.lora_rank else []
     script = Path(__file__).with_name("torch_training.py")
     peers = {f"PyTorch {mode}": [arguments.python, script, config, mode, *shape] for mode in arguments.modes}
     ours = {}
     for precision in arguments.precisions:
         flags = [] if precision == "default" else ["--precision", precision]
+        flags += ["--method", "lora", "--type", "q8_0"] if arguments.lora_rank else []
         ours[f"Treadle {precision}"] = [
             arguments.treadle,
             "bench",
@@ -158,6 +162,7 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", default=["default", "f32"])
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--seq-len", type=int, default=256)
+    parser.add_argument("--lora-rank", type=int, default=0, help="time LoRA: beside PEFT, and from Q8_0 for Treadle")
     parser.add_argument("--steps", type=int, default=5)
     parser.add_argument("--rounds", type=int, default=3, help="how often the programs take turns")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

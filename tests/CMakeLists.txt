@@ -24,6 +24,7 @@ treadle_test(formats treadle_formats)
 treadle_test(models treadle_generate treadle_backends)
 treadle_test(report treadle_report)
 treadle_test(train treadle_train treadle_backends)
+target_sources(train_test PRIVATE models/tiny_configs.cpp)
 
 treadle_test(split treadle_train treadle_backends)
 target_sources(split_test PRIVATE models/tiny_configs.cpp)

@@ -25,6 +25,7 @@ class BenchCommand final : public Command {
     Model model;
     if (model_.path) model = model_.load();
     if (config_) model.architecture = read_architecture(*config_);
+    if (model.architecture && (!train_ || training_.freezes_weights())) inference_.supply_weights(invocation, model);
 
     Backend& backend = !model.architecture ? invocation.backend()
                        : train_            ? training_.place(invocation, model)
@@ -44,7 +45,7 @@ class BenchCommand final : public Command {
     if (model.architecture) {
       results.add("model", model.architecture->summary());
       if (train_) {
-        training_.run(invocation, model, limits, results);
+        training_.run(invocation, limits, results);
       } else {
         inference_.run(invocation, model, limits, results);
       }

@@ -31,8 +31,7 @@ SessionOptions InferenceBench::session_options(const Invocation& invocation) con
           .slots = sequences_};
 }
 
-Backend& InferenceBench::place(Invocation& invocation, Model& model) const {
-  require(prompt_tokens_ + generated_tokens_ > 0, "--prompt-tokens and --gen-tokens cannot both be 0");
+void InferenceBench::supply_weights(const Invocation& invocation, Model& model) const {
   require(model.weights.empty() || !matrix_type_, "--type is for --config; to change a model's type, use export");
   if (model.weights.empty()) {
     const Architecture& architecture = *model.architecture;
@@ -45,6 +44,10 @@ Backend& InferenceBench::place(Invocation& invocation, Model& model) const {
             format_bytes(largest), format_bytes(available_memory()));
     model.weights = overlapping_weights(architecture, type, invocation.seed.value_or(0));
   }
+}
+
+Backend& InferenceBench::place(Invocation& invocation, const Model& model) const {
+  require(prompt_tokens_ + generated_tokens_ > 0, "--prompt-tokens and --gen-tokens cannot both be 0");
   return invocation.place(*model.architecture, {session_rehearsal(model, session_options(invocation))});
 }
 

@@ -11,8 +11,10 @@ namespace treadle {
 class InferenceBench {
  public:
   void declare(Flags& flags);
-  // Comes before run(). It gives random weights to a model that has none.
-  Backend& place(Invocation& invocation, Model& model) const;
+  // Random ones, of --type, if it has none.
+  void supply_weights(const Invocation& invocation, Model& model) const;
+  // Comes before run().
+  Backend& place(Invocation& invocation, const Model& model) const;
   void run(Invocation& invocation, const Model& model, const DeviceLimits& limits, Results& results) const;
 
  private:

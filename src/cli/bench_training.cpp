@@ -15,28 +15,25 @@ void TrainingBench::declare(Flags& flags) {
   flags.integer("--steps", steps_, {1, 1 << 20}, "With --train: timed steps, of which the median counts. Default: 5");
   flags.choice("--optimizer", optimizer_, "With --train: adamw, muon or sgd. Default: adamw");
   flags.choice("--recompute", recompute_, "With --train: none, cheap or layers");
-  flags.add({"--method", "NAME", "With --train: only full", Flag::Values::kOne,
-             [](const std::string& name) { require(name == "full", "there is no --method \"{}\"; use full", name); }});
+  flags.choice("--method", tuning_.method, "With --train: full, lora or state. Default: full");
+  flags.integer("--lora-rank", tuning_.rank, {1, kHighestRank}, "With --method lora. Default: 16");
 }
 
-TrainerOptions TrainingBench::trainer_options() const {
-  return {batch_size_ * seq_len_, {optimizer_.value_or(OptimizerKind::kAdamW)}, recompute_};
-}
-
-Backend& TrainingBench::place(Invocation& invocation, const Model& model) const {
+Backend& TrainingBench::place(Invocation& invocation, const Model& model) {
   Outline(*model.architecture).require_positions(seq_len_);
-  return invocation.place(*model.architecture, {training_rehearsal(*model.architecture, trainer_options())});
+  start_ = std::make_shared<TuningStart>(model, tuning_);
+  options_ = {batch_size_ * seq_len_, {optimizer_.value_or(OptimizerKind::kAdamW)}, recompute_};
+  if (start_->frozen) options_.frozen = start_->frozen->weights;
+  return invocation.place(*start_->architecture, {training_rehearsal(*start_->architecture, options_)});
 }
 
-void TrainingBench::run(Invocation& invocation, const Model& model, const DeviceLimits& limits,
-                        Results& results) const {
+void TrainingBench::run(Invocation& invocation, const DeviceLimits& limits, Results& results) const {
   constexpr double kLearningRate = 3e-4;
-  const Architecture& architecture = *model.architecture;
-  const TrainerOptions options = trainer_options();
-  const int64_t tokens = options.pass_tokens;
-  Trainer trainer(invocation.backend(), architecture, options);
+  const Architecture& architecture = *start_->architecture;
+  const int64_t tokens = options_.pass_tokens;
+  Trainer trainer(invocation.backend(), architecture, options_);
   const Random random(invocation.seed.value_or(0));
-  trainer.parameters().start_from(model.weights, random);
+  trainer.parameters().start_from(start_->weights, random);
 
   std::vector<double> seconds;
   double operations = 0;
@@ -55,7 +52,7 @@ void TrainingBench::run(Invocation& invocation, const Model& model, const Device
     if (step > 0) seconds.push_back(stopwatch.seconds());
   }
   show_progress("");
-  results.add("optimizer", std::string(format_as(options.optimizer.kind)))
+  results.add("optimizer", std::string(format_as(options_.optimizer.kind)))
       .add("tokens_per_second", static_cast<double>(tokens) / median(seconds))
       .add("peak_rss_mb", peak_resident_memory() >> 20);
   add_share(results, "training_share", operations / median(seconds), limits.operations_per_second, "arithmetic");

@@ -53,6 +53,8 @@ class Command {
 };
 
 std::unique_ptr<Command> make_train_command();
+std::unique_ptr<Command> make_finetune_command();
+std::unique_ptr<Command> make_steer_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_chat_command();
 std::unique_ptr<Command> make_eval_command();

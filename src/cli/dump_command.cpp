@@ -7,6 +7,7 @@
 #include "cli/shared_flags.h"
 #include "formats/safetensors.h"
 #include "generate/session.h"
+#include "models/adapter.h"
 #include "models/stored_weights.h"
 #include "ops/pointwise.h"
 #include "passes/gradients.h"
@@ -104,7 +105,7 @@ class DumpCommand final : public Command {
     const std::vector<Token> ids = parse_ids(ids_);
     require(!with_gradients_ || ids.size() > 1, "--grads needs at least two ids: one to read and one to predict");
     invocation.require_writable(output_);
-    const Model model = model_.load();
+    const Model model = with_gradients_ ? merged(model_.load()) : model_.load();
     if (!invocation.context_length) invocation.context_length = std::ssize(ids);
     const int64_t context = choose_context(invocation, *model.architecture, std::ssize(ids));
     const int64_t step = std::min(step_, std::ssize(ids));

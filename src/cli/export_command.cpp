@@ -3,14 +3,20 @@
 #include <chrono>
 #include <future>
 
+#include "chat/modelfile.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/shared_flags.h"
 #include "formats/staged_folder.h"
+#include "models/gguf_adapter.h"
 #include "models/gguf_model.h"
+#include "models/hub_model.h"
 #include "models/hugging_face.h"
 #include "models/llama2c_model.h"
+#include "models/peft.h"
+#include "models/tuned_state.h"
 #include "text/tokenizer_files.h"
+#include "train/probe.h"
 
 namespace treadle {
 namespace {
@@ -56,22 +62,43 @@ class ExportCommand final : public Command {
         .required = true;
     flags.add({"--type", "NAME", "f32, bf16, f16, or for GGUF q8_0, q6_k, q4_k_m and others. Default: the model's own",
                Flag::Values::kOne, [this](const std::string& name) { mix_ = &find_gguf_mix(name); }});
+    flags.toggle("--adapter", adapter_only_,
+                 "Write the adapter alone, unmerged: as a PEFT folder, a .gguf, or a state's .pth");
+    flags.toggle("--ollama", for_ollama_, "Also write a Modelfile beside a .gguf file");
   }
 
   void run(Invocation& invocation) override {
     invocation.require_writable(output_);
     const Path ending = output_.extension();
-    require(
-        is_directory(output_) || (ending != ".pth" && ending != ".pt" && ending != ".safetensors" && ending != ".GGUF"),
-        "{} would be a folder; end the name in .gguf or .bin for a single file", output_.string());
+    require(!for_ollama_ || ending == ".gguf", "--ollama needs an output that ends in .gguf");
+    if (for_ollama_) invocation.require_writable(modelfile_path());
+    require(is_directory(output_) || ((ending != ".pth" || adapter_only_) && ending != ".pt" &&
+                                      ending != ".safetensors" && ending != ".GGUF"),
+            "{} would be a folder; end the name in .gguf or .bin for a single file", output_.string());
     const Model model = model_.load();
+    std::error_code missing;
+    require(!model.base || !equivalent(Path(model.base->source), output_, missing),
+            "{} is the adapter's base; choose another output", output_.string());
     require(model.tokenizer || ending != ".gguf" || !replaces_source(),
             "replacing {} would lose any vocabulary that it has: {}", output_.string(), model.tokenizer_problem);
-    const Outcome outcome =
-        output_.extension() == ".gguf" ? export_gguf(invocation, model) : export_floats(invocation, model);
+    const std::optional<TokenBatch> probe = adapter_only_ ? std::nullopt : find_probe(model);
+    const std::string for_ollama = for_ollama_ ? modelfile_for(model) : "";
+    // Small changes to a quantized weight would round back to where it was, and bf16 is too coarse for them too.
+    const Outcome outcome = adapter_only_ ? export_adapter(model)
+                            : ending == ".gguf"
+                                ? export_gguf(invocation, merged(model, mix_ != nullptr ? DType::kF32 : DType::kF16))
+                                : export_floats(invocation, merged(model));
     if (!outcome.tokenizer_problem.empty())
       remark("warning: the export has no tokenizer: " + outcome.tokenizer_problem);
-    Results().add("output", output_.string()).add("type", std::string(outcome.type)).print(invocation.json);
+    Results results;
+    results.add("output", output_.string()).add("type", std::string(outcome.type));
+    if (for_ollama_) {
+      write_file(modelfile_path(), for_ollama);
+      const std::string path = modelfile_path().string();
+      results.add("modelfile", path, fmt::format("{}; next: ollama create NAME -f {}", path, shell_word(path)));
+    }
+    if (probe) compare_losses(invocation, model, *probe, results);
+    results.print(invocation.json);
   }
 
  private:
@@ -85,12 +112,83 @@ class ExportCommand final : public Command {
     return equivalent(Path(*model_.path), output_, missing);
   }
 
+  Path modelfile_path() const { return output_.parent_path() / "Modelfile"; }
+
+  std::string modelfile_for(const Model& model) const {
+    const Tokenizer& tokenizer = model.require_tokenizer();
+    const Path written = "." / output_.filename();
+    const Path base = model.base && adapter_only_ ? locate_model(model.base->source, ModelPart::kAll) : Path();
+    require(base.empty() || base.extension() == ".gguf",
+            "Ollama needs the adapter's base as a GGUF file; export {} to one and give it with -m, and the adapter "
+            "with --lora",
+            base.string());
+    return modelfile(base.empty() ? written : base, base.empty() ? Path() : written, ChatFormat(model.tokenizer),
+                     tokenizer, model.end_tokens);
+  }
+
+  std::optional<TokenBatch> find_probe(const Model& model) const {
+    const Path run = model_.adapters.empty() ? model_.path.value_or("") : model_.adapters.back().path;
+    return load_probe(run, model.architecture->vocab_size());
+  }
+
+  // On a little of the data that the run held out.
+  void compare_losses(const Invocation& invocation, const Model& model, const TokenBatch& probe,
+                      Results& results) const {
+    const auto loss_of = [&](const Model& one) {
+      show_progress("scoring the export");
+      Invocation own;  // So that one model's memory is free for the next.
+      own.device = invocation.device;
+      const auto score = [&](Backend& backend) {
+        Scorer scorer(backend, *one.architecture, bind_weights(one.weights));
+        return probe_loss(scorer, probe);
+      };
+      return score(own.place(*one.architecture, {score}));
+    };
+    try {
+      const std::optional<double> base = model.base ? std::optional(loss_of(*model.base)) : std::nullopt;
+      const double before = loss_of(model);
+      const double after = loss_of(load_model(output_));
+      show_progress("");
+      if (base) results.add("base_loss", *base);
+      results.add("loss_before", before).add("loss_after", after);
+      if (base && *base > before && after - before > (*base - before) / 4) {
+        remark("warning: rounding lost over a quarter of what the tuning gained; choose a finer --type, or none");
+      }
+    } catch (const Error& error) {
+      remark(fmt::format("warning: the export is written, but could not be scored: {}", error.what()));
+    }
+  }
+
+  Outcome export_adapter(const Model& model) const {
+    require(model.adapter != nullptr, "--adapter needs a model that has one: a run of finetune, or -m with --lora");
+    const Path ending = output_.extension();
+    const DType type = mix_ != nullptr ? mix_->usual : DType::kF32;
+    require(type == DType::kF32 || (ending == ".gguf" && !is_quantized(type)),
+            "an adapter's --type is f32, or in a .gguf file also f16 or bf16");
+    require(ending != ".bin", "llama2.c has no adapters; leave out --adapter, and it is merged into the model");
+    require(!exists(output_ / kConfigFile), "{} holds a whole model; give the adapter a folder of its own",
+            output_.string());
+    const bool is_file = ending == ".gguf" || ending == ".pth";
+    const StagedFolder staged(is_file ? absolute(output_).parent_path() : output_);
+    const Path file = staged.path() / output_.filename();
+    if (ending == ".gguf") save_gguf_lora(model, file, type);
+    if (ending == ".pth") save_tuned_state(model, file);
+    if (!is_file) save_adapter_folder(model, staged.path());
+    const std::vector<Path> stale = is_file ? std::vector<Path>() : stale_files(output_, staged);
+    staged.commit();
+    for (const Path& old : stale) std::filesystem::remove(old);
+    return {format_as(type)};
+  }
+
   Outcome export_gguf(const Invocation& invocation, const Model& model) const {
     const StagedFolder staged(absolute(output_).parent_path());
     write_unless_interrupted(staged,
                              [&] { save_gguf(model, staged.path() / output_.filename(), mix_, invocation.threads()); });
     staged.commit();
-    return {mix_ != nullptr ? mix_->name : "unchanged", model.tokenizer_problem};
+    return {mix_ != nullptr        ? mix_->name
+            : model.source.empty() ? "unchanged, but for merged weights in f16 or f32"
+                                   : "unchanged",
+            model.tokenizer_problem};
   }
 
   Outcome export_floats(const Invocation& invocation, const Model& model) const {
@@ -134,6 +232,8 @@ class ExportCommand final : public Command {
   ModelFlags model_;
   Path output_;
   const GgufMix* mix_ = nullptr;
+  bool adapter_only_ = false;
+  bool for_ollama_ = false;
 };
 
 }  // namespace

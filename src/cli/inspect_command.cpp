@@ -7,7 +7,9 @@
 #include "cli/shared_flags.h"
 #include "core/units.h"
 #include "generate/budget.h"
+#include "models/adapter.h"
 #include "models/outline.h"
+#include "text/tokenizer_rules.h"
 
 namespace treadle {
 namespace {
@@ -36,7 +38,7 @@ class InspectCommand final : public Command {
     const Outline outline(architecture);
     const int64_t per_token = outline.cache_bytes_per_token(backend);
     const int64_t state_bytes = outline.state_bytes(backend);
-    const int64_t parameters = architecture.parameter_count();
+    const int64_t parameters = (model.base ? *model.base->architecture : architecture).parameter_count();
     const double memory =
         static_cast<double>(context) * per_token + state_bytes + packed_bytes(backend, outline, model.weights);
 
@@ -55,6 +57,9 @@ class InspectCommand final : public Command {
         .add("memory_bytes", static_cast<int64_t>(memory),
              fmt::format("{} for the weights on {} and {}", format_bytes(memory), backend.id(),
                          outline.is_endless() ? "any context" : fmt::format("a context of {}", context)));
+    if (model.tokenizer)
+      results.add("chat_template", std::string(model.tokenizer->rules().chat_template ? "its own" : "none"));
+    if (model.base) results.add("base", model.base->source).add("adapter", describe(model.adapter->tuning));
     if (list_tensors_) results.add("tensors", tensors);
     results.print(invocation.json);
   }

@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::array kCommands = {
     CommandEntry{"train", "Train a model on your text", make_train_command},
+    CommandEntry{"finetune", "Tune a model on your conversations or text", make_finetune_command},
+    CommandEntry{"steer", "Make a control vector from pairs of contrasting prompts", make_steer_command},
     CommandEntry{"run", "Continue a prompt", make_run_command},
     CommandEntry{"chat", "Hold a conversation", make_chat_command},
     CommandEntry{"eval", "Measure how well a model predicts some text", make_eval_command},

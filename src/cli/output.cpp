@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -69,6 +70,16 @@ void print(std::string_view text) {
 void remark(std::string_view text) {
   show_progress("");
   std::fputs((printable(text) + '\n').c_str(), stderr);
+}
+
+std::string shell_word(const std::string& text) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("/._-+").contains(static_cast<char>(letter));
+  };
+  if (std::ranges::all_of(text, plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
 }
 
 void show_progress(std::string_view text) {

@@ -16,6 +16,9 @@ void remark(std::string_view text);
 // A line that the next one replaces, on a terminal only. Empty text clears it.
 void show_progress(std::string_view text);
 
+// So that a printed command can be pasted.
+std::string shell_word(const std::string& text);
+
 // Named results, printed as one JSON object or as a line each.
 class Results {
  public:

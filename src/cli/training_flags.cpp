@@ -5,23 +5,29 @@
 
 namespace treadle {
 
-void TrainingFlags::declare(Flags& flags) {
+void TrainingFlags::declare(Flags& flags, Use use) {
+  const bool tunes = use == Use::kFinetuning;
+  if (tunes) settings_.optimizer = {.kind = OptimizerKind::kAdamW, .weight_decay = 0};
   constexpr Range<double> kBeta = {0, 0.999999};
   declare_data_flags(flags, settings_.data);
-  flags.list("--valid", "PATH", settings_.valid, "Data to validate on. Default: the end of --data, a tenth at most");
+  flags.list("--valid", "PATH", settings_.valid, "Data to validate on. Default: a part of --data, a tenth at most");
   flags.integer("--steps", settings_.length.steps, kPositive, "Train for this many steps");
   flags.real("--epochs", settings_.length.epochs, {1e-9, 1e6}, "Or for this many passes over the data");
-  flags.text("--time", "TIME", time_, "Or for this long, such as 30s or 2h. Default: 4 epochs, within 30m");
+  flags.text("--time", "TIME", time_,
+             tunes ? "Or for this long, such as 20m. Default: 3 epochs, or fewer of much data"
+                   : "Or for this long, such as 30s or 2h. Default: 4 epochs, within 30m");
   flags.integer("--seq-len", settings_.seq_len, kPositive, "Tokens in a sequence");
   flags.integer("--batch-size", settings_.batch_size, kPositive, "Sequences in a pass");
   flags.integer("--accumulate", settings_.accumulate, {1, 1 << 20}, "Passes in a step");
   flags.toggle("--no-shuffle", in_order_, "Take the data in its order");
-  flags.choice("--optimizer", optimizer_, "muon, adamw or sgd. Default: muon");
+  flags.choice("--optimizer", optimizer_,
+               tunes ? "adamw, muon or sgd. Default: adamw" : "muon, adamw or sgd. Default: muon");
   flags.real("--lr", settings_.schedule.peak, {1e-30, 1e30}, "The highest learning rate");
   flags.choice("--schedule", decay_, "wsd, linear, cosine or constant. Default: wsd");
   flags.integer("--warmup-steps", settings_.schedule.warmup_steps, kNotNegative, "Default: 2% of the run");
   flags.real("--weight-decay", settings_.optimizer.weight_decay, {0, 100},
-             "Of matrices and embeddings. Default: 0.1, or 0 with SGD");
+             tunes ? "Of matrices and embeddings, with --method full. Default: 0"
+                   : "Of matrices and embeddings. Default: 0.1, or 0 with SGD");
   flags.real("--momentum", settings_.optimizer.momentum, kBeta, "Of Muon and SGD. Default: 0.8 to 0.95, and 0.9");
   flags.real("--beta1", settings_.optimizer.beta1, kBeta, "Of AdamW's mean. Default: 0.9");
   flags.real("--beta2", settings_.optimizer.beta2, kBeta, "Of AdamW's variance. Default: 0.95");
@@ -41,13 +47,23 @@ Length TrainingFlags::length() const {
   return length;
 }
 
-Settings TrainingFlags::settings() const {
+Request TrainingFlags::request(Invocation& invocation) const {
   Settings settings = settings_;
   settings.length = length();
   settings.shuffle = !in_order_;
   settings.optimizer.kind = optimizer_.value_or(settings.optimizer.kind);
   settings.schedule.decay = decay_.value_or(settings.schedule.decay);
-  return settings;
+  require(!settings.data.paths.empty(), "give the text to train on with --data");
+  // At SGD's learning rates the usual decay would take a hundredth off every weight at every step.
+  if (settings.optimizer.kind == OptimizerKind::kSgd && !invocation.flags.given("--weight-decay")) {
+    settings.optimizer.weight_decay = 0;
+  }
+  settings.seed = invocation.seed.value_or(0);
+  if (settings.seq_len == 0) settings.seq_len = invocation.context_length.value_or(0);
+  return {.settings = settings,
+          .accumulate_given = invocation.flags.given("--accumulate"),
+          .momentum_given = invocation.flags.given("--momentum"),
+          .on_gpu = !invocation.backend().uses_host_memory()};
 }
 
 void TrainingFlags::amend(Settings& saved, const Flags& flags) const {

@@ -1,17 +1,20 @@
 // The flags that say how to train, whatever is trained.
 #pragma once
 
-#include "cli/flags.h"
-#include "train/settings.h"
+#include "cli/command.h"
+#include "train/preparation.h"
 
 namespace treadle {
 
 class TrainingFlags {
  public:
-  void declare(Flags& flags);
+  // They differ in their defaults.
+  enum class Use : uint8_t { kTraining, kFinetuning };
+
+  void declare(Flags& flags, Use use);
 
   // With zero for the sizes, the length and the learning rate where they were not given.
-  Settings settings() const;
+  Request request(Invocation& invocation) const;
   // Applies the flags that a resumed run may change, and throws if any other of them was given.
   void amend(Settings& saved, const Flags& flags) const;
 

@@ -19,7 +19,7 @@ HostTensor AdapterReader::take(const std::string& name, const Shape& shape) {
   const auto fits = [](int64_t found, int64_t wanted) { return wanted < 0 ? found > 0 : found == wanted; };
   require(std::ranges::equal(type.shape, shape, fits) && type.dtype != DType::kI32,
           "{} is for another model than {}: its {} is {}, where [{}] would fit", origin_, base_.source, name,
-          format_as(type), fmt::join(shape, ", "));
+          format_as(type), fmt::format("{}", fmt::join(shape, ", ")));
   std::vector<float> values = entry.mapped().to_floats();
   require(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }),
           "in {}, the tensor {} is not finite", origin_, name);

@@ -1,9 +1,11 @@
 #include "models/tuning.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <utility>
 
 #include "models/outline.h"
@@ -43,7 +45,8 @@ class TunedArchitecture final : public Architecture {
         const Value start = zeros(scope, start_state(node.layer), outline_.scan_states.at(node.layer));
         node.inputs.insert(node.inputs.begin() + std::ptrdiff_t(form->operand_count()), start.id);
         node.op = Scan{form->heads, form->has_b, true};
-      } else if (embedding_changes && node.op.as<Embedding>() != nullptr && names[node.inputs[0]] == outline_.embedding) {
+      } else if (embedding_changes && node.op.as<Embedding>() != nullptr &&
+                 names[node.inputs[0]] == outline_.embedding) {
         const Value marks = scope.parameter(kRowMarks, {vocab_size(), std::ssize(tuning_.rows)}, Role::kEmbedding);
         gain = matmul(embedding(marks, {&graph, node.inputs[1]}), embedding_changes);
       } else if (tuning_.steered_layers.contains(node.layer) && node.outputs[0] == results.at(node.layer)) {
@@ -105,6 +108,19 @@ class TunedArchitecture final : public Architecture {
 };
 
 }  // namespace
+
+std::string describe(const Tuning& tuning) {
+  std::vector<std::string> parts;
+  if (!tuning.low_ranks.empty()) {
+    const int64_t rank = std::ranges::max(tuning.low_ranks | std::views::values, {}, &Tuning::LowRank::rank).rank;
+    parts.push_back(fmt::format("LoRA of rank {} on {} weights", rank, tuning.low_ranks.size()));
+  }
+  if (!tuning.rows.empty()) parts.push_back(fmt::format("the rows of {} tokens", tuning.rows.size()));
+  if (tuning.has_starts) parts.emplace_back("the first state");
+  if (!tuning.steered_layers.empty())
+    parts.push_back(fmt::format("directions at {} layers", tuning.steered_layers.size()));
+  return fmt::format("{}", fmt::join(parts, " and "));
+}
 
 std::string low_rank_a(std::string_view weight) { return fmt::format("{}.lora_a", weight); }
 std::string low_rank_b(std::string_view weight) { return fmt::format("{}.lora_b", weight); }

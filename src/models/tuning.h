@@ -8,6 +8,8 @@
 
 namespace treadle {
 
+inline constexpr int64_t kHighestRank = 4096;
+
 struct Tuning {
   // A weight [out, in] gains scale * B A, with A [rank, in] and B [out, rank].
   struct LowRank {
@@ -21,6 +23,9 @@ struct Tuning {
   std::set<int> steered_layers;              // Their results each gain a vector.
 };
 
+// Such as "LoRA of rank 16 on 210 weights".
+std::string describe(const Tuning& tuning);
+
 // The names of the parameters that a tuning adds.
 std::string low_rank_a(std::string_view weight);
 std::string low_rank_b(std::string_view weight);
@@ -28,9 +33,9 @@ std::string row_changes(std::string_view weight);  // [rows, width]
 std::string start_state(int layer);                // [heads, key_dim, value_dim]
 std::string direction(int layer);                  // [width]
 
-// With `rows` there are two more, which are never trained. One has a row for each token, with a 1 in its column if it is
-// among them. The other is the head with that beside it, in `head_padding` more columns: the changes to the logits then
-// come out of the head's own product, and the head stays frozen and quantized.
+// With `rows` there are two more, which are never trained. One has a row for each token, with a 1 in its column if it
+// is among them. The other is the head with that beside it, in `head_padding` more columns: the changes to the logits
+// then come out of the head's own product, and the head stays frozen and quantized.
 inline constexpr std::string_view kRowMarks = "row_marks";
 inline constexpr std::string_view kWidenedHead = "widened_head";
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/json.h"
 #include "core/output_file.h"
 #include "text/added_tokens.h"
 #include "text/normal_form.h"
@@ -73,6 +75,17 @@ class RuleTokenizer final : public Tokenizer {
   size_t last_cut(std::string_view buffer) const override {
     // Normalisation can shrink a character of four bytes to one.
     return last_safe_cut(*this, buffer, 4 * longest_piece_);
+  }
+
+  std::shared_ptr<const Tokenizer> with_chat_template(std::string source) const override {
+    TokenizerRules rules = rules_;
+    TokenizerFiles files = source_;
+    Json config = parse_json(files.config, kTokenizerConfigFile);
+    config.erase("chat_template");
+    files.config = json_text(config);
+    rules.chat_template = files.chat_template = std::move(source);
+    rules.tool_template.reset();
+    return make_tokenizer(std::move(rules), std::move(files));
   }
 
   const TokenizerRules& rules() const override { return rules_; }

@@ -52,6 +52,9 @@ class Tokenizer {
   // Whether encode() puts a space before the text, which decoding a whole text takes off again.
   virtual bool adds_leading_space() const = 0;
 
+  // The same in all else. `source` is in Jinja.
+  virtual std::shared_ptr<const Tokenizer> with_chat_template(std::string source) const = 0;
+
   // For the writers of other formats.
   virtual const TokenizerRules& rules() const = 0;
   // Writes tokenizer_config.json and the vocabulary, as tokenizer.json wherever that can hold it.

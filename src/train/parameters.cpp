@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/units.h"
@@ -62,7 +63,7 @@ std::span<const Parameter> first_block(const Backend& backend, std::span<const P
   return entries.first(count);
 }
 
-std::vector<Parameter> without_frozen(std::vector<Parameter> parameters) {
+std::vector<Parameter> with_gradients(std::vector<Parameter> parameters) {
   std::erase_if(parameters, [](const Parameter& parameter) { return parameter.treatment.rate == 0; });
   return parameters;
 }
@@ -81,17 +82,18 @@ FlatTensors::FlatTensors(Backend& backend, std::span<const Parameter> entries) {
   }
 }
 
-Parameters::Parameters(Backend& backend, const Architecture& architecture)
+Parameters::Parameters(Backend& backend, const Architecture& architecture, Weights frozen)
     : backend_(&backend),
-      list_(architecture.parameters()),
-      trained_(without_frozen(list_)),
+      frozen_(std::move(frozen)),
+      list_(parameters_without(architecture, frozen_)),
+      trained_(with_gradients(list_)),
       weights_(backend, list_),
       gradients_(backend, trained_) {}
 
 void Parameters::start_from(const Weights& weights, Random random) {
   const bool tied_head = std::ranges::find(list_, Role::kHead, &Parameter::role) == list_.end();
   for (const Parameter& parameter : list_) {
-    if (!weights.empty()) {
+    if (weights.contains(parameter.name)) {
       upload(*backend_, weight(parameter), weights.at(parameter.name));
       continue;
     }
@@ -109,7 +111,10 @@ void Parameters::start_from(const Weights& weights, Random random) {
 }
 
 Binder Parameters::binder() const {
-  return [this](Graph& graph, const Parameter& parameter) { return graph.tensor(weight(parameter)); };
+  return [this](Graph& graph, const Parameter& parameter) {
+    const auto frozen = frozen_.find(parameter.name);
+    return frozen != frozen_.end() ? graph.constant(frozen->second) : graph.tensor(weight(parameter));
+  };
 }
 
 TensorSource Parameters::source() const {
@@ -119,10 +124,16 @@ TensorSource Parameters::source() const {
 std::function<Value(const Parameter&)> Parameters::trainable_binder(Graph& graph,
                                                                     std::vector<Trainable>& trainables) const {
   return [this, &graph, &trainables](const Parameter& parameter) {
-    const Value value = graph.tensor(weight(parameter));
-    if (parameter.treatment.rate != 0) trainables.push_back({value, graph.tensor(gradient(parameter))});
+    const Value value = binder()(graph, parameter);
+    if (gradients_.parts.contains(parameter.name)) trainables.push_back({value, graph.tensor(gradient(parameter))});
     return value;
   };
+}
+
+std::vector<Parameter> parameters_without(const Architecture& architecture, const Weights& frozen) {
+  std::vector<Parameter> parameters = architecture.parameters();
+  std::erase_if(parameters, [&](const Parameter& parameter) { return frozen.contains(parameter.name); });
+  return parameters;
 }
 
 void upload(Backend& backend, const Tensor& tensor, const HostTensor& values) {

@@ -26,8 +26,8 @@ struct FlatTensors {
 
 class Parameters {
  public:
-  // Everything starts at zero.
-  Parameters(Backend& backend, const Architecture& architecture);
+  // Everything starts at zero. Those in `frozen` stay constants, in their own encodings, and are in no list here.
+  Parameters(Backend& backend, const Architecture& architecture, Weights frozen = {});
 
   const std::vector<Parameter>& list() const { return list_; }
   // Those whose rate is not zero. Only they have a gradient.
@@ -37,7 +37,7 @@ class Parameters {
   const Tensor& weight(const Parameter& parameter) const { return weights_.parts.at(parameter.name); }
   const Tensor& gradient(const Parameter& parameter) const { return gradients_.parts.at(parameter.name); }
 
-  // From `weights`, or if there are none from fresh ones that depend only on `random` and each parameter's name.
+  // From `weights`. What they lack starts fresh, and depends only on `random` and its name.
   void start_from(const Weights& weights, Random random);
 
   // Both give the weights as they are at the time, and must not outlive this object.
@@ -48,11 +48,14 @@ class Parameters {
 
  private:
   Backend* backend_;
+  Weights frozen_;
   std::vector<Parameter> list_;
   std::vector<Parameter> trained_;
   FlatTensors weights_;
   FlatTensors gradients_;
 };
+
+std::vector<Parameter> parameters_without(const Architecture& architecture, const Weights& frozen);
 
 // Copies a piece at a time, so that `values` need never be resident whole.
 void upload(Backend& backend, const Tensor& tensor, const HostTensor& values);

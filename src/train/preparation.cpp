@@ -69,7 +69,8 @@ Sources find_and_tell(const SourceOptions& options, const Workshop& workshop) {
 
 void choose_batch(Settings& settings, const Request& request, const RunSize& size, int64_t data_tokens) {
   // Longer passes are no faster on a CPU, and take more memory. A GPU needs longer ones to fill its cores.
-  const int64_t pass_tokens = request.on_gpu ? 8192 : 2048;
+  // Beside a frozen base, a pass is most of the memory.
+  const int64_t pass_tokens = request.on_gpu ? 8192 : request.frozen ? 512 : 2048;
   if (settings.batch_size > 0) return;
   const int64_t step_tokens = std::min(default_step_tokens(size), data_tokens);
   const int64_t windows = std::max<int64_t>(1, step_tokens / settings.seq_len);
@@ -131,14 +132,15 @@ void choose_length_and_tokenizer(Request& request, const Sources& sources, doubl
                                       request.settings.valid.empty(), workshop);
 }
 
-Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations, Display& display) {
-  Recipe recipe{request.settings, request.architecture, request.tokenizer};
+Recipe choose_recipe(const Request& request, int64_t data_tokens, int64_t longest_example, double peak_operations,
+                     Display& display) {
+  Recipe recipe{request.settings, request.architecture, request.tokenizer, request.end_tokens, request.frozen};
   Settings& settings = recipe.settings;
   Budget budget = budget_for(request, static_cast<double>(data_tokens), peak_operations);
   RunSize size = default_size(budget);
   const int64_t vocab_size = request.tokenizer->vocab_size();
   if (settings.seq_len == 0) {
-    settings.seq_len = default_seq_len(size);
+    settings.seq_len = std::max(default_seq_len(size), longest_example);
     if (recipe.architecture) settings.seq_len = std::min(settings.seq_len, recipe.architecture->context_length());
   }
   if (!recipe.architecture) {
@@ -151,7 +153,7 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   require(settings.seq_len <= architecture.context_length() || Outline(architecture).is_endless(),
           "--seq-len {} is longer than the model's context of {} (max_position_embeddings)", settings.seq_len,
           architecture.context_length());
-  hugging_face_layout(architecture);  // Refuses now what could not be saved.
+  if (!recipe.frozen) hugging_face_layout(architecture);  // Refuses now what could not be saved.
   tell_of_dropout(architecture.config(), display);
 
   budget.parameters = static_cast<double>(architecture.parameter_count());
@@ -164,8 +166,7 @@ Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_op
   if (settings.valid.empty()) settings.held_out = default_held_out(size, data_tokens);
   choose_batch(settings, request, size, data_tokens - settings.held_out);
   if (settings.optimizer.kind == OptimizerKind::kMuon && !request.momentum_given) {
-    const auto step_tokens =
-        static_cast<double>(settings.trainer().pass_tokens) * static_cast<double>(settings.accumulate);
+    const auto step_tokens = static_cast<double>(settings.pass_tokens()) * static_cast<double>(settings.accumulate);
     settings.optimizer.momentum =
         default_muon_momentum(settings.length.steps > 0 ? settings.length.steps : size.tokens / step_tokens);
   }

@@ -17,7 +17,9 @@ struct Request {
   std::shared_ptr<const Architecture> architecture;  // If null, one of `family` with about `parameters`.
   std::string family = "llama";
   int64_t parameters = 0;
-  bool pretrained = false;  // Training starts from weights that are worth keeping.
+  bool pretrained = false;        // Training starts from weights that are worth keeping.
+  std::vector<Token> end_tokens;  // These two are as in a Recipe.
+  std::shared_ptr<const Model> frozen;
 
   std::shared_ptr<const Tokenizer> tokenizer;  // If null, one of `vocab_size` is learned.
   int64_t vocab_size = 0;
@@ -54,7 +56,8 @@ DataSources find_data(const Settings& settings, const Workshop& workshop);
 void choose_length_and_tokenizer(Request& request, const Sources& sources, double peak_operations,
                                  const Workshop& workshop);
 // Makes the other choices, once the data's size in tokens is known.
-Recipe choose_recipe(const Request& request, int64_t data_tokens, double peak_operations, Display& display);
+Recipe choose_recipe(const Request& request, int64_t data_tokens, int64_t longest_example, double peak_operations,
+                     Display& display);
 
 // Sets aside the recipe's held-out end, or reads its validation files.
 TrainingData split_data(const std::shared_ptr<const Dataset>& whole, const DataSources& sources, const Recipe& recipe,

@@ -7,7 +7,9 @@
 
 #include "core/arithmetic.h"
 #include "models/hugging_face.h"
+#include "models/peft.h"
 #include "report/html_report.h"
+#include "train/probe.h"
 #include "train/summary.h"
 
 namespace treadle {
@@ -18,17 +20,31 @@ constexpr double kPreviewsInARun = 6;
 constexpr double kLongestWithoutPreview = 10 * 60;
 constexpr double kPreviewShare = 0.02;  // Of the time, at most.
 
+std::optional<ChatFormat> chat_format_of(const Recipe& recipe, const TrainingData& data) {
+  return data.training->counts().chats > 0 ? std::optional(ChatFormat(recipe.tokenizer)) : std::nullopt;
+}
+
+GenerationOptions endings_of(const Recipe& recipe, const std::optional<ChatFormat>& chat) {
+  GenerationOptions endings{.end_tokens = recipe.end_tokens};
+  if (!chat) return endings;
+  endings.stops = chat->stop_strings();
+  add_end_token(endings.end_tokens, chat->end_of_turn().value_or(-1));
+  return endings;
+}
+
 }  // namespace
 
 TrainingRun::TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, RunFolder& folder,
                          Display& display, double peak_operations)
     : backend_(backend),
       recipe_(recipe),
+      data_(data),
       folder_(folder),
       display_(display),
       peak_operations_(peak_operations),
-      trainer_(backend, *recipe.architecture, recipe.settings.trainer()),
-      preview_(backend, recipe, data, trainer_.parameters()),
+      chat_(chat_format_of(recipe, data)),
+      trainer_(backend, *recipe.architecture, recipe.trainer()),
+      preview_(backend, recipe, data, trainer_.parameters(), endings_of(recipe, chat_)),
       windows_(data.training->training_windows(recipe.settings.seq_len, recipe.settings.seed, recipe.settings.shuffle)),
       steps_per_epoch_(
           ceil_div(windows_->windows_per_epoch(), recipe.settings.batch_size * recipe.settings.accumulate)),
@@ -50,6 +66,11 @@ void TrainingRun::resume(const Checkpoint& checkpoint) {
   metrics_.emplace(folder_.metrics(), progress_.step);
   display_.recall(metrics_->history());
   display_.show_note(fmt::format("Resuming after step {}", progress_.step));
+}
+
+std::optional<double> TrainingRun::held_out_loss() {
+  const auto progress = [&](double share) { display_.show_phase("Validating", share); };
+  return preview_.validate(progress_.step, 0, progress).transform([](const auto& found) { return found.loss; });
 }
 
 int64_t TrainingRun::total_steps() const {
@@ -129,6 +150,29 @@ bool TrainingRun::save_is_due() const {
   return every > 0 ? progress_.step % every == 0 : progress_.seconds - saved_at_ >= kSaveSeconds;
 }
 
+// It is saved with the template that it was trained on, and with the token that ends an answer there.
+void TrainingRun::save_model() {
+  const Path& folder = folder_.workplace();
+  const Parameters& parameters = trainer_.parameters();
+  const auto tokenizer =
+      chat_ && chat_->is_built_in() ? recipe_.tokenizer->with_chat_template(chat_->source()) : recipe_.tokenizer;
+  const std::vector<Token> end_tokens = endings_of(recipe_, chat_).end_tokens;
+  if (recipe_.frozen || chat_)
+    save_probe(folder, data_.validation ? *data_.validation : *data_.training, recipe_.settings.seq_len);
+  if (!recipe_.frozen) {
+    return save_hugging_face(*recipe_.architecture, parameters.source(), tokenizer.get(), end_tokens, folder,
+                             DType::kF32);
+  }
+  Adapter adapter{recipe_.frozen->adapter->tuning};
+  for (const Parameter& parameter : parameters.list())
+    adapter.weights[parameter.name] = parameters.source()(parameter.name);
+  save_adapter_folder({.end_tokens = end_tokens,
+                       .tokenizer = tokenizer,
+                       .base = recipe_.frozen->base,
+                       .adapter = std::make_shared<Adapter>(std::move(adapter))},
+                      folder);
+}
+
 // The checkpoint goes first: whatever happens after it, resuming writes the rest again.
 void TrainingRun::save() {
   if (saved_step_ != progress_.step) {
@@ -138,8 +182,7 @@ void TrainingRun::save() {
     save_checkpoint(folder_.workplace(), recipe_, progress_, backend_, trainer_);
     saved_step_ = progress_.step;
   }
-  save_hugging_face(*recipe_.architecture, trainer_.parameters().source(), recipe_.tokenizer.get(), folder_.workplace(),
-                    DType::kF32);
+  save_model();
   folder_.publish();
   write_report();
   saved_at_ = at_start_.seconds + clock_.seconds();

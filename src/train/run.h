@@ -1,6 +1,7 @@
 // The training loop: steps, previews and checkpoints, until the run's length is reached or it is told to stop.
 #pragma once
 
+#include "chat/chat_format.h"
 #include "core/stopwatch.h"
 #include "report/metrics_log.h"
 #include "train/preview.h"
@@ -21,9 +22,12 @@ class TrainingRun {
   TrainingRun(Backend& backend, const Recipe& recipe, const TrainingData& data, RunFolder& folder, Display& display,
               double peak_operations);
 
-  // One of these comes first. `weights` may be empty, for fresh ones.
+  // One of these comes first. What `weights` lacks starts fresh.
   void start(const Weights& weights);
   void resume(const Checkpoint& checkpoint);
+
+  // Of the weights as they are, on all that is held out.
+  std::optional<double> held_out_loss();
 
   // Stops early, and saves, once `interrupted` says so or after step `stop_after`. If the run diverges, it throws and
   // saves nothing more.
@@ -42,15 +46,18 @@ class TrainingRun {
   TrainingProgress shown_progress() const;
   void write_report() const;
   bool save_is_due() const;
+  void save_model();
   void save();
   void remark_on_overfitting() const;
 
   Backend& backend_;
   const Recipe& recipe_;
+  const TrainingData& data_;
   RunFolder& folder_;
   Display& display_;
   double peak_operations_;
 
+  std::optional<ChatFormat> chat_;  // If the data has conversations.
   Trainer trainer_;
   Preview preview_;
   std::unique_ptr<TrainingWindows> windows_;

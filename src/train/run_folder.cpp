@@ -12,6 +12,9 @@
 
 #include "core/error.h"
 #include "core/output_file.h"
+#include "models/hugging_face.h"
+#include "models/peft.h"
+#include "text/tokenizer_files.h"
 
 namespace treadle {
 
@@ -30,7 +33,7 @@ RunFolder::~RunFolder() {
 }
 
 void RunFolder::begin() {
-  if (!exists(checkpoint_file(path_)) && !exists(path_ / "config.json")) return;
+  if (!exists(checkpoint_file(path_)) && !exists(path_ / kConfigFile) && !exists(path_ / kAdapterConfigFile)) return;
   workplace_ = path_ / ".replacement";
   remove_all(workplace_);  // A killed run's.
   make_folder(workplace_);
@@ -41,16 +44,20 @@ void RunFolder::begin() {
 void RunFolder::publish() {
   if (workplace_ == path_) return;
   const Path aside = std::exchange(workplace_, path_);
-  const std::array<Path, 2> marks = {checkpoint_file(""), "config.json"};
+  const std::array<Path, 3> marks = {checkpoint_file(""), kConfigFile, kAdapterConfigFile};
   for (const Path& name : marks) remove(path_ / name);
-  for (const char* stale : {"generation_config.json", "model.safetensors.index.json"}) remove(path_ / stale);
+  for (const Path& stale : std::initializer_list<Path>{
+           kGenerationConfigFile, kChatTemplateFile, kJsonTemplateFile, kToolTemplateFile, "model.safetensors",
+           "model.safetensors.index.json", kAdapterWeightsFile, kTunedStateFile, probe_file("")}) {
+    remove(path_ / stale);
+  }
   make_folder(checkpoint_folder(path_));
   std::vector<Path> names;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(aside)) {
     const Path name = entry.path().lexically_relative(aside);
     if (entry.is_regular_file() && !std::ranges::contains(marks, name)) names.push_back(name);
   }
-  names.insert(names.end(), marks.begin(), marks.end());
+  std::ranges::copy_if(marks, std::back_inserter(names), [&](const Path& name) { return exists(aside / name); });
   for (const Path& name : names) rename(aside / name, path_ / name);
   remove_all(aside);
 }

@@ -41,5 +41,6 @@ void require_checkpoint(const Path& run);
 
 inline Path checkpoint_folder(const Path& run) { return run / "checkpoint"; }
 inline Path checkpoint_file(const Path& run) { return checkpoint_folder(run) / "state.safetensors"; }
+inline Path probe_file(const Path& run) { return checkpoint_folder(run) / "probe.json"; }
 
 }  // namespace treadle

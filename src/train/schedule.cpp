@@ -30,7 +30,7 @@ double Schedule::rate(int64_t number, double from, double to) const {
   const double warmed = warmup_steps
                             ? static_cast<double>(number) / static_cast<double>(std::max<int64_t>(*warmup_steps, 1))
                             : to / kWarmupShare;
-  return peak * std::min(1.0, warmed) * decayed(decay, std::min(from, 1.0));
+  return peak * std::min(1.0, warmed) * std::lerp(floor, 1.0, decayed(decay, std::min(from, 1.0)));
 }
 
 }  // namespace treadle

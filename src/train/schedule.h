@@ -8,7 +8,7 @@
 
 namespace treadle {
 
-// How the rate falls to zero at the run's end.
+// How the rate falls to its floor at the run's end.
 enum class Decay : uint8_t {
   kWsd,  // Level, and then in a straight line over the last part.
   kLinear,
@@ -26,6 +26,7 @@ struct Schedule {
   double peak = 0;
   Decay decay = Decay::kWsd;
   std::optional<int64_t> warmup_steps;  // None for a fixed share of the run.
+  double floor = 0;                     // As a share of the peak.
 
   // For step `number`, counted from 1, which spans the shares of the run from `from` to `to`. Working in shares lets
   // one schedule fit steps, epochs or time.

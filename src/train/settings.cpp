@@ -31,6 +31,7 @@ void for_each_field(S& settings, P& progress, Field field) {
   field("clip", settings.optimizer.clip);
   field("lr", settings.schedule.peak);
   field("schedule", settings.schedule.decay);
+  field("lr_floor", settings.schedule.floor);
   field("warmup_steps", settings.schedule.warmup_steps);
   field("precision", settings.precision);
   field("recompute", settings.recompute);

@@ -37,7 +37,7 @@ struct Settings {
   std::optional<Recompute> recompute;
   int64_t save_every = 0;  // Steps; zero to save by the clock.
 
-  TrainerOptions trainer() const { return {batch_size * seq_len, optimizer, recompute}; }
+  int64_t pass_tokens() const { return batch_size * seq_len; }
 };
 
 // How far a run has come. The step alone says which data comes next.

@@ -4,6 +4,7 @@
 
 #include "core/machine.h"
 #include "core/units.h"
+#include "models/adapter.h"
 
 namespace treadle {
 namespace {
@@ -16,7 +17,9 @@ std::string counted(double count, std::string_view noun) {
 std::string describe_data(const TrainingData& data) {
   const DataCounts& counts = data.training->counts();
   std::string text = fmt::format("{} from {} in {}", counted(data.training->size(), "token"),
-                                 counted(counts.examples, "document"), counted(data.files, "file"));
+                                 counted(counts.examples, data.training->has_examples() ? "example" : "document"),
+                                 counted(data.files, "file"));
+  if (counts.cut > 0) text += fmt::format(" ({} cut)", counts.cut);
   if (counts.dropped > 0) text += fmt::format(" ({} dropped)", counts.dropped);
   return text + (data.validation ? fmt::format("; {} held out", format_count(data.validation->size()))
                                  : "; too few to hold any out");
@@ -51,13 +54,23 @@ std::string describe_memory(const Trainer& trainer) {
 
 }  // namespace
 
+std::string describe_parameters(const Recipe& recipe) {
+  if (!recipe.frozen) return format_count(recipe.architecture->parameter_count());
+  int64_t trained = 0;
+  for (const Parameter& parameter : parameters_without(*recipe.architecture, recipe.frozen->weights)) {
+    trained += f32(parameter.shape).size();
+  }
+  return fmt::format("{} frozen; {} trained, in {}", format_count(recipe.frozen->base->architecture->parameter_count()),
+                     format_count(trained), describe(recipe.frozen->adapter->tuning));
+}
+
 std::vector<Fact> describe_run(const Recipe& recipe, const TrainingData& data, const Backend& backend,
                                const Trainer& trainer) {
   const Architecture& architecture = *recipe.architecture;
   return {
       {"Data", describe_data(data)},
       {"Model", fmt::format("{}, vocabulary {}", architecture.summary(), architecture.vocab_size())},
-      {"Parameters", format_count(architecture.parameter_count())},
+      {"Parameters", describe_parameters(recipe)},
       {"Training", describe_training(recipe.settings)},
       {"Device", describe_device(backend)},
       {"Memory", describe_memory(trainer)},

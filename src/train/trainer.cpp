@@ -18,7 +18,7 @@ std::vector<MemoryNeed> checked_lasting_needs(const Backend& backend, const Arch
   require(options.pass_tokens <= kMostPassTokens,
           "--batch-size times --seq-len is {} tokens, and the limit is {}; use a smaller batch with --accumulate",
           options.pass_tokens, kMostPassTokens);
-  const std::vector<Parameter> parameters = architecture.parameters();
+  const std::vector<Parameter> parameters = parameters_without(architecture, options.frozen);
   std::vector<MemoryNeed> needs;
   for (const Backend* device : backend.devices()) {
     MemoryNeed& need = needs.emplace_back(MemoryNeed{device, device->available_bytes()});
@@ -45,8 +45,9 @@ bool is_tight(const MemoryNeed& need) { return need.needed() > without_headroom(
 
 Trainer::Trainer(Backend& backend, const Architecture& architecture, const TrainerOptions& options)
     : backend_(&backend),
+      has_frozen_base_(!options.frozen.empty()),
       memory_(checked_lasting_needs(backend, architecture, options)),
-      parameters_(backend, architecture),
+      parameters_(backend, architecture, options.frozen),
       optimizer_(backend, parameters_, options.optimizer),
       balancer_(backend),
       batch_(backend, options.pass_tokens),
@@ -72,8 +73,12 @@ Trainer::Trainer(Backend& backend, const Architecture& architecture, const Train
 void Trainer::compile_pass(const Architecture& architecture, Recompute recompute) {
   Graph graph;
   std::vector<Trainable> trainables;
-  const Bindings bindings{.parameter = parameters_.trainable_binder(graph, trainables),
-                          .balance = std::bind_front(&Balancer::bind, &balancer_, std::ref(graph))};
+  Bindings bindings{.parameter = parameters_.trainable_binder(graph, trainables)};
+  if (has_frozen_base_) {
+    graph.round_waiting_values();  // Beside a packed base, they are most of the memory.
+  } else {
+    bindings.balance = std::bind_front(&Balancer::bind, &balancer_, std::ref(graph));
+  }
   const Prediction prediction = architecture.forward(Scope(graph, bindings), batch_.bind(graph));
   const Value losses = prediction.objective(graph.tensor(targets_));
   add_gradients(losses, graph.tensor(loss_weights_), trainables, recompute);

@@ -15,6 +15,7 @@ struct TrainerOptions {
   int64_t pass_tokens = 0;  // The most in one pass.
   OptimizerOptions optimizer;
   std::optional<Recompute> recompute;  // None for the fastest that fits.
+  Weights frozen;                      // An adapter's base.
 };
 
 struct StepResult {
@@ -30,7 +31,7 @@ struct MemoryNeed {
   const Backend* device;
   int64_t available;    // Before training took any.
   int64_t lasting = 0;  // Weights, gradients and moments.
-  int64_t passing = 0;  // A pass or the update, whichever takes more.
+  int64_t passing = 0;  // A pass, with any frozen weights, or the update, whichever takes more.
   int64_t saving = 0;   // The host's copy of one tensor.
 
   int64_t needed() const { return lasting + passing + saving; }
@@ -56,6 +57,7 @@ class Trainer {
   void compile_pass(const Architecture& architecture, Recompute recompute);
 
   Backend* backend_;
+  bool has_frozen_base_;
   std::vector<MemoryNeed> memory_;
   Parameters parameters_;
   Optimizer optimizer_;
