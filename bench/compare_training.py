@@ -49,7 +49,8 @@ KDA60M = llama(512, 1536, 8, 4) | {
     },
 }
 WORKLOADS = {"stories15m": llama(288, 768, 6, 6), "stories110m": llama(768, 2048, 12, 12), "kda60m": KDA60M}
-# Only when they are named: the shapes of Qwen3-0.6B, Qwen2.5-0.5B, Llama 3.2 1B and Llama 2 7B, and one to try the scripts with.
+# Only when they are named: the shapes of Qwen3-0.6B, Qwen2.5-0.5B, Llama 3.2 1B and Llama 2 7B,
+# and one to try the scripts with.
 OTHER_WORKLOADS = {
     "qwen3-0.6b": llama(1024, 3072, 28, 16)
     | {"model_type": "qwen3", "vocab_size": 151936, "num_key_value_heads": 8, "head_dim": 128},

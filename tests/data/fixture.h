@@ -38,6 +38,7 @@ struct LetterTokenizer final : Tokenizer {
   bool adds_leading_space() const override { return leading_space; }
   size_t last_cut(std::string_view buffer) const override { return valid_utf8_prefix(buffer); }
   void save_hugging_face(const Path& /*folder*/) const override {}
+  std::shared_ptr<const Tokenizer> with_chat_template(std::string /*source*/) const override { return nullptr; }
   void save_llama2c(const Path& /*file*/) const override {}
 
   std::vector<Token> encode_part(std::string_view text, Specials /*specials*/, TextPart part) const override {
