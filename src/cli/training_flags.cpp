@@ -7,6 +7,7 @@ namespace treadle {
 
 void TrainingFlags::declare(Flags& flags, Use use) {
   const bool tunes = use == Use::kFinetuning;
+  settings_.data.prefer_examples = tunes;
   if (tunes) settings_.optimizer = {.kind = OptimizerKind::kAdamW, .weight_decay = 0};
   constexpr Range<double> kBeta = {0, 0.999999};
   declare_data_flags(flags, settings_.data);

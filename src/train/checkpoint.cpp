@@ -13,15 +13,7 @@
 namespace treadle {
 namespace {
 
-constexpr std::string_view kFormatVersion = "2";
-
-// Version 1 had no adapters, no end tokens and no floor to the learning rate.
-void upgrade_from_version_1(Metadata& metadata, std::string_view origin) {
-  Json settings = parse_json(metadata["settings"], origin);
-  if (settings.is_object()) settings["lr_floor"] = 0;
-  metadata["settings"] = json_text(settings);
-  metadata["end_tokens"] = "[]";
-}
+constexpr std::string_view kFormatVersion = "1";
 
 Json describe_frozen(const Model& frozen) {
   const Tuning& tuning = frozen.adapter->tuning;
@@ -85,10 +77,9 @@ Checkpoint::Checkpoint(const Path& run, const std::optional<Path>& base) : file(
   Metadata& metadata = stored.metadata;
   const std::string origin = file.string();
   const std::string version = metadata["format_version"];
-  require(version == "1" || version == kFormatVersion,
-          "{} has format version \"{}\", and this release reads up to version {}; use a newer one", origin, version,
+  require(version == kFormatVersion,
+          "{} has format version \"{}\", and this release reads version {}; use a newer one", origin, version,
           kFormatVersion);
-  if (version == "1") upgrade_from_version_1(metadata, origin);
   require(!base || metadata.contains("adapter"), "--model cannot go with --resume, unless the run tunes an adapter");
   std::tie(recipe.settings, progress) = settings_from_json(parse_json(metadata["settings"], origin), origin);
   try {

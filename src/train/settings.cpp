@@ -12,6 +12,7 @@ void for_each_field(S& settings, P& progress, Field field) {
   field("data", settings.data.paths);
   field("document_separator", settings.data.document_separator);
   field("text_field", settings.data.text_field);
+  field("prefer_examples", settings.data.prefer_examples);
   field("valid", settings.valid);
   field("held_out", settings.held_out);
   field("fingerprint", settings.fingerprint);
