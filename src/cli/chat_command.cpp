@@ -33,7 +33,7 @@ class ChatCommand final : public Command {
     if (system_) require_utf8(*system_, "--system");
     const Model model = model_.load();
     const std::shared_ptr<const Model> other =
-        against_ ? std::make_shared<const Model>(load_model(*against_)) : nullptr;
+        against_ ? std::make_shared<const Model>(load_model(*against_)) : model.base;
     compares_ |= against_.has_value();
 
     const Seat seat = seat_for(invocation, model);

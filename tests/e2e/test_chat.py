@@ -95,6 +95,21 @@ def test_two_models_answer_side_by_side_each_from_its_own_history(
     assert table.splitlines()[2].split() == [first["other_text"], "│", first["text"]]
 
 
+def test_compare_shows_the_model_without_its_adapter(treadle: Treadle, model: Path, tmp_path: Path) -> None:
+    torch.manual_seed(0)
+    name = "base_model.model.model.layers.0.self_attn.o_proj.lora_{}.weight"
+    weights = {name.format("A"): torch.randn(2, 64), name.format("B"): torch.randn(64, 2)}
+    save_file(weights, tmp_path / "adapter_model.safetensors")
+    config = {"peft_type": "LORA", "r": 2, "lora_alpha": 2, "target_modules": ["o_proj"]}
+    (tmp_path / "adapter_config.json").write_text(json.dumps(config))
+    alone, both = turns(treadle, ["Hi", "/compare", "/retry"], "-m", model, "--lora", tmp_path, *GREEDY)
+    assert alone["text"] == both["text"] != both["other_text"] == their_answer(model, ["Hi"])
+    assert (
+        turns(treadle, ["Hi"], "-m", model, "--compare", "--lora", tmp_path, *GREEDY)[0]["other_ids"]
+        == both["other_ids"]
+    )
+
+
 def test_what_cannot_work_is_said_plainly(treadle: Treadle, model: Path, tmp_path: Path) -> None:
     done = treadle.attempt("chat", "-m", model, "-c", 30, *GREEDY, input="Hi\nMore\n")
     assert (done.returncode, len(done.stdout)) == (1, 14)

@@ -113,6 +113,7 @@ def arguments_for(source: str, folder: Path) -> list[object]:
     return ["tokenize", "--tokenizer", "bytes", *conversation]
 
 
+@pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 @pytest.mark.parametrize("source", [f"{{{{ {line} }}}}" for line in EXPRESSIONS] + STATEMENTS)
 def test_renders_as_transformers_does(treadle: Treadle, tmp_path: Path, source: str) -> None:
     assert treadle.json(*arguments_for(source, tmp_path))["text"] == theirs(source)
