@@ -34,7 +34,8 @@ HostTensor one_above_the_other(const HostTensor& upper, const HostTensor& lower)
 }
 
 // `change(row, values)` is given each row of the weight in turn.
-HostTensor changed_by_rows(const HostTensor& weight, DType dtype, std::function<void(int64_t, std::span<float>)> change) {
+HostTensor changed_by_rows(const HostTensor& weight, DType dtype,
+                           std::function<void(int64_t, std::span<float>)> change) {
   const TensorType type{weight.type.dtype == DType::kF32 ? DType::kF32 : dtype, weight.type.shape};
   return deferred_tensor(type, [=, change = std::move(change)](std::byte* out) {
     std::vector<float> values(type.columns());
@@ -52,20 +53,20 @@ HostTensor with_low_rank(const Outline& outline, const Adapter& adapter, const s
   const bool flips = outline.linear_layers.contains(name) && outline.linear_layers.at(name).transposed;
   const HostTensor& a = adapter.weights.at(low_rank_a(name));
   const HostTensor& b = adapter.weights.at(low_rank_b(name));
-  return changed_by_rows(weight, dtype,
-                         [left = (flips ? transposed(a) : b).to_floats(), right = (flips ? transposed(b) : a).to_floats(),
-                          form = adapter.tuning.low_ranks.at(name)](int64_t row, std::span<float> values) {
-                           for (int64_t i = 0; i < form.rank; ++i) {
-                             add_scaled(values, std::span(right).subspan(i * values.size()),
-                                        form.scale * left[row * form.rank + i]);
-                           }
-                         });
+  return changed_by_rows(
+      weight, dtype,
+      [left = (flips ? transposed(a) : b).to_floats(), right = (flips ? transposed(b) : a).to_floats(),
+       form = adapter.tuning.low_ranks.at(name)](int64_t row, std::span<float> values) {
+        for (int64_t i = 0; i < form.rank; ++i) {
+          add_scaled(values, std::span(right).subspan(i * values.size()), form.scale * left[row * form.rank + i]);
+        }
+      });
 }
 
 HostTensor with_row_changes(const Adapter& adapter, const std::string& name, const HostTensor& weight, DType dtype) {
   return changed_by_rows(weight, dtype,
-                         [tokens = adapter.tuning.rows,
-                          changes = adapter.weights.at(row_changes(name)).to_floats()](int64_t row, std::span<float> values) {
+                         [tokens = adapter.tuning.rows, changes = adapter.weights.at(row_changes(name)).to_floats()](
+                             int64_t row, std::span<float> values) {
                            const auto found = std::ranges::find(tokens, row);
                            if (found == tokens.end()) return;
                            add_scaled(values, std::span(changes).subspan((found - tokens.begin()) * values.size()), 1);
@@ -122,15 +123,16 @@ void add_rows(const Outline& outline, Adapter& sum, const Adapter& other) {
   for (const Token token : other.tuning.rows) {
     if (!std::ranges::contains(tokens, token)) tokens.push_back(token);
   }
-  for (const std::string& name : std::set{row_changes(outline.embedding), row_changes(outline.head)}) {
+  for (const std::string& table : std::set{outline.embedding, outline.head}) {
+    const std::string name = row_changes(table);
+    const int64_t width = outline.width_of(table);
     std::vector<float> total = sum.weights.contains(name) ? sum.weights.at(name).to_floats() : std::vector<float>();
     std::vector<float> added = other.weights.at(name).to_floats();
-    total.resize(tokens.size() * outline.width);
+    total.resize(tokens.size() * width);
     for (const auto [row, token] : std::views::enumerate(other.tuning.rows)) {
-      add_scaled(row_of(total, std::ranges::find(tokens, token) - tokens.begin(), outline.width),
-                 row_of(added, row, outline.width), 1);
+      add_scaled(row_of(total, std::ranges::find(tokens, token) - tokens.begin(), width), row_of(added, row, width), 1);
     }
-    sum.weights[name] = HostTensor::from_floats({std::ssize(tokens), outline.width}, std::move(total));
+    sum.weights[name] = HostTensor::from_floats({std::ssize(tokens), width}, std::move(total));
   }
 }
 
@@ -147,7 +149,8 @@ HostTensor transposed(const HostTensor& matrices) {
   const View view = View::whole(matrices.type.shape).transpose(matrices.type.shape.size() - 2);
   std::vector<float> result;
   result.reserve(values.size());
-  view.for_each_run([&](int64_t first, int64_t count) { result.append_range(std::span(values).subspan(first, count)); });
+  view.for_each_run(
+      [&](int64_t first, int64_t count) { result.append_range(std::span(values).subspan(first, count)); });
   return HostTensor::from_floats(view.shape, std::move(result));
 }
 

@@ -99,6 +99,10 @@ int64_t Outline::state_bytes(const Backend& backend, const Backend* device) cons
   return bytes;
 }
 
+int64_t Outline::width_of(std::string_view table) const {
+  return std::ranges::find(parameters, table, &Parameter::name)->shape.back();
+}
+
 void Outline::require_positions(int64_t tokens) const {
   const int64_t most = learned_positions.value_or(tokens);
   require(tokens <= most, "the model has learned {} positions, so a sequence cannot have {} tokens", most, tokens);

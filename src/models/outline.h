@@ -31,6 +31,8 @@ struct Outline {
   int64_t cache_bytes_per_token(const Backend& backend, const Backend* device = nullptr) const;
   // What the recurrent states of a sequence take, however long it is. Likewise.
   int64_t state_bytes(const Backend& backend, const Backend* device = nullptr) const;
+  // Of `embedding` or `head`.
+  int64_t width_of(std::string_view table) const;
   // Throws if a sequence of `tokens` would pass the learned positions.
   void require_positions(int64_t tokens) const;
   // How many weights belong to experts that none of `tokens` chooses, on average, if the routing is even.
@@ -39,10 +41,10 @@ struct Outline {
   std::vector<Parameter> parameters;
   std::map<std::string, int64_t> cache_widths;  // By name.
   std::map<std::string, int64_t> state_widths;
-  std::map<std::string, int> keeping_layers;  // Of both.
+  std::map<std::string, int> keeping_layers;         // Of both.
   std::map<std::string, LinearLayer> linear_layers;  // By the weight's name.
-  std::map<int, Shape> scan_states;  // By layer: [heads, key_dim, value_dim].
-  std::string embedding;  // The names of these two parameters.
+  std::map<int, Shape> scan_states;                  // By layer: [heads, key_dim, value_dim].
+  std::string embedding;                             // The names of these two parameters.
   std::string head;
   int64_t width = 0;  // Of what the head reads.
   int layers = 0;

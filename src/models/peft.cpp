@@ -69,7 +69,8 @@ class PeftSettings {
     const std::vector<std::string> keys = alpha_keys();
     const auto own = std::ranges::find_if(keys, [&](const std::string& key) { return names_module(key, module); });
     if (own != keys.end()) alpha = ConfigReader(json_.at("alpha_pattern"), "alpha_pattern.").number(*own);
-    return static_cast<float>(alpha / (config_.flag("use_rslora", false) ? std::sqrt(rank) : static_cast<double>(rank)));
+    return static_cast<float>(alpha /
+                              (config_.flag("use_rslora", false) ? std::sqrt(rank) : static_cast<double>(rank)));
   }
 
   std::vector<Token> tokens(const std::string& module) const {
@@ -101,16 +102,19 @@ Adapter read_peft_rows(AdapterReader& reader, const Model& base, const std::stri
   const auto exists = [&](Token token) { return token >= 0 && token < base.architecture->vocab_size(); };
   require(std::ranges::all_of(tokens, exists) && std::set(tokens.begin(), tokens.end()).size() == tokens.size(),
           "trainable_token_indices has a token twice, or one that {} lacks", base.source);
-  const Shape shape = {std::ssize(tokens), outline.width};
   Adapter rows{.tuning = {.rows = tokens}};
-  for (const std::string& table : {outline.embedding, outline.head}) {
-    rows.weights[row_changes(table)] = HostTensor::from_floats(shape, std::vector<float>(f32(shape).size()));
+  for (const std::string& table : std::set{outline.embedding, outline.head}) {
+    const Shape shape = {std::ssize(tokens), outline.width_of(table)};
+    rows.weights.try_emplace(row_changes(table),
+                             table == weight
+                                 ? with_base_rows(reader.take(name, shape), base.weights.at(weight), tokens, -1)
+                                 : HostTensor::from_floats(shape, std::vector<float>(f32(shape).size())));
   }
-  rows.weights[row_changes(weight)] = with_base_rows(reader.take(name, shape), base.weights.at(weight), tokens, -1);
   return rows;
 }
 
-void read_peft_tensor(AdapterReader& reader, const Model& base, const PeftSettings& settings, const StoredTensor& stored) {
+void read_peft_tensor(AdapterReader& reader, const Model& base, const PeftSettings& settings,
+                      const StoredTensor& stored) {
   const std::string& weight = stored.parts.front().parameter;
   const std::string module = module_of(stored.name);
   if (const std::string name = peft_name(stored.name, ""); reader.has(name)) {
@@ -119,6 +123,11 @@ void read_peft_tensor(AdapterReader& reader, const Model& base, const PeftSettin
   }
   if (const std::string name = peft_name(module, ".base_layer." + last_word(stored.name)); reader.has(name)) {
     reader.adapter.replaced[weight] = reader.take(name, base.weights.at(weight).type.shape);
+  }
+  // PEFT saves the tables that it puts LoRA on, changed or not.
+  const auto whole = reader.adapter.replaced.find(weight);
+  if (whole != reader.adapter.replaced.end() && whole->second.to_floats() == base.weights.at(weight).to_floats()) {
+    reader.adapter.replaced.erase(whole);
   }
   if (stored.shape.size() != 2 || !stored.name.ends_with(".weight")) return;
   const Shape shape = reader.product_shape(weight);

@@ -72,7 +72,7 @@ class TunedArchitecture final : public Architecture {
   }
 
   Value changes_to(const Scope& scope, std::string_view weight) const {
-    return zeros(scope, row_changes(weight), {std::ssize(tuning_.rows), outline_.width});
+    return zeros(scope, row_changes(weight), {std::ssize(tuning_.rows), outline_.width_of(weight)});
   }
 
   // The factors start as PEFT's do.

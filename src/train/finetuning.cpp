@@ -112,12 +112,12 @@ std::vector<Token> unlearned_tokens(Scorer& scorer, const Dataset& data, const T
   windows->append(0, batch);
   const std::vector<float> losses = scorer.losses(batch);
   const double guessing = std::log(static_cast<double>(tokenizer.vocab_size()));
-  std::map<Token, double> excess;
+  std::map<Token, bool> is_known;
   for (const auto [target, loss] : std::views::zip(batch.targets, losses)) {
-    if (target != kIgnoredTarget && tokenizer.is_special(target)) excess[target] += loss - guessing;
+    if (target != kIgnoredTarget && tokenizer.is_special(target)) is_known[target] |= loss < guessing;
   }
-  if (std::ranges::all_of(excess | std::views::values, [](double sum) { return sum < 0; })) return {};
-  std::set<Token> specials(std::from_range, excess | std::views::keys);
+  if (std::ranges::all_of(is_known | std::views::values, std::identity())) return {};
+  std::set<Token> specials(std::from_range, is_known | std::views::keys);
   specials.insert_range(batch.tokens | std::views::filter([&](Token token) { return tokenizer.is_special(token); }));
   return {std::from_range, specials};
 }

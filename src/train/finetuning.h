@@ -40,8 +40,9 @@ int64_t default_example_limit(const Architecture& architecture);
 // Sets what `request` leaves unset of the length, the sequences' length and the learning rate.
 void choose_tuning_defaults(Request& request, Method method, int64_t data_tokens, int64_t longest_example);
 
-// If the model predicts a special token among the targets worse than a blind guess would, it has never learned that
-// token, and no change inside the layers could teach it. Then these are all the special tokens of the first examples.
+// If the model always predicts a special token among the targets worse than a blind guess would, it has never learned
+// that token, and changes inside the layers may not teach it. Then these are all the special tokens of the first
+// examples.
 std::vector<Token> unlearned_tokens(Scorer& scorer, const Dataset& data, const Tokenizer& tokenizer);
 
 }  // namespace treadle

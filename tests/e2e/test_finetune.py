@@ -107,8 +107,13 @@ def test_recurrent_models_are_tuned_by_default(
     if method == "state":
         assert max(column(run, "lr")) == 1
         assert 0.01 < column(run, "lr")[-1] < 0.1
-    export = ("export", "-m", run, "--adapter", "-o", tmp_path / "lora.gguf")
-    assert ignored in treadle.error(*export) if ignored else treadle.run(*export)
+    if ignored:
+        assert ignored in treadle.error("export", "-m", run, "--adapter", "-o", tmp_path / "lora.gguf")
+        return
+    thin = ("--data", tales, "--steps", 1, "--lora-targets", "g_lora.lora.2", "r_proj")
+    treadle.run("finetune", "-m", base, *thin, "-o", tmp_path / "thin")
+    refusal = treadle.error("export", "-m", tmp_path / "thin", "--adapter", "-o", tmp_path / "lora.gguf")
+    assert "changes to blk.*.time_mix_g2.weight;" in refusal
 
 
 def test_qwen3_5_is_tuned(treadle: Treadle, chats: Path, tmp_path: Path) -> None:
@@ -152,7 +157,7 @@ def test_a_dry_run_shows_the_targets_and_writes_nothing(treadle: Treadle, base: 
     assert "Who?" in shown.split("⟦")[0]
     assert all(f"\n{name} " in shown for name in ("examples", "cut", "dropped", "memory", "time"))
     assert contents(chats.parent) == before
-    assert "target" in treadle.error("finetune", "-m", base, "--data", chats, "--dry-run", "--seq-len", 2)
+    assert "line 1" in treadle.error("finetune", "-m", base, "--data", chats, "--dry-run", "--seq-len", 2)
 
 
 @pytest.mark.parametrize("method", ["lora", "state"])

@@ -53,7 +53,7 @@ class AdapterOn : public testing::TestWithParam<TinyConfig> {
   std::unique_ptr<Backend> backend = open_device({.device = "cpu", .threads = 1, .precision = Precision::kF32});
   std::vector<Token> tokens = random_tokens(40, 1);
   Model base;
-  TemporaryFolder folder;
+  ScratchFolder folder;
 };
 
 TEST_P(AdapterOn, AppliedItEqualsMerged) {
