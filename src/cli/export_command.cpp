@@ -75,6 +75,8 @@ class ExportCommand final : public Command {
     require(is_directory(output_) || ((ending != ".pth" || adapter_only_) && ending != ".pt" &&
                                       ending != ".safetensors" && ending != ".GGUF"),
             "{} would be a folder; end the name in .gguf or .bin for a single file", output_.string());
+    require(adapter_only_ || !exists(output_ / kAdapterConfigFile),
+            "{} holds an adapter; give the model a folder of its own", output_.string());
     const Model model = model_.load();
     std::error_code missing;
     require(!model.base || !equivalent(Path(model.base->source), output_, missing),
@@ -83,6 +85,9 @@ class ExportCommand final : public Command {
             "replacing {} would lose any vocabulary that it has: {}", output_.string(), model.tokenizer_problem);
     const std::optional<TokenBatch> probe = adapter_only_ ? std::nullopt : find_probe(model);
     const std::string for_ollama = for_ollama_ ? modelfile_for(model) : "";
+    const std::optional<std::string> loose_template =
+        adapter_only_ && ending == ".gguf" ? changed_template(model) : std::nullopt;
+    if (loose_template) invocation.require_writable(template_path());
     // Small changes to a quantized weight would round back to where it was, and bf16 is too coarse for them too.
     const Outcome outcome = adapter_only_ ? export_adapter(model)
                             : ending == ".gguf"
@@ -96,6 +101,14 @@ class ExportCommand final : public Command {
       write_file(modelfile_path(), for_ollama);
       const std::string path = modelfile_path().string();
       results.add("modelfile", path, fmt::format("{}; next: ollama create NAME -f {}", path, shell_word(path)));
+    }
+    if (loose_template) {
+      write_file(template_path(), *loose_template);
+      results.add("chat_template", template_path().string());
+      remark(
+          fmt::format("The adapter was tuned with another chat template than its base's. Give that too: "
+                      "--chat-template {0} here, or --jinja --chat-template-file {0} in llama.cpp",
+                      shell_word(template_path())));
     }
     if (probe) compare_losses(invocation, model, *probe, results);
     results.print(invocation.json);
@@ -113,6 +126,15 @@ class ExportCommand final : public Command {
   }
 
   Path modelfile_path() const { return output_.parent_path() / "Modelfile"; }
+
+  Path template_path() const { return Path(output_).replace_extension(".jinja"); }
+
+  // A file of LoRA has no place for it.
+  static std::optional<std::string> changed_template(const Model& model) {
+    if (!model.base || !model.tokenizer) return {};
+    const std::optional<std::string>& own = model.tokenizer->rules().chat_template;
+    return model.base->tokenizer && model.base->tokenizer->rules().chat_template == own ? std::nullopt : own;
+  }
 
   std::string modelfile_for(const Model& model) const {
     const Tokenizer& tokenizer = model.require_tokenizer();

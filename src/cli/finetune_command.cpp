@@ -20,6 +20,7 @@ class FinetuneCommand final : public Command {
     flags.integer("--lora-rank", tuning_.rank, {1, kHighestRank}, "Default: 16");
     flags.real("--lora-alpha", tuning_.alpha, {1e-6, 1e6}, "LoRA's scale times its rank. Default: twice the rank");
     flags.list("--lora-targets", "NAME", tuning_.targets, "Such as q_proj v_proj. Default: all linear layers");
+    flags.toggle("--freeze-tokens", keeps_rows_frozen_, "With LoRA, do not train the rows of unlearned special tokens");
     flags.text("--chat-template", "FILE", template_, "A template in Jinja to use instead of the model's");
     training_.declare(flags, TrainingFlags::Use::kFinetuning);
   }
@@ -58,8 +59,8 @@ class FinetuneCommand final : public Command {
     recipe.settings.fingerprint = data.fingerprint();
     make_absolute(recipe.settings);
     Backend& backend = job.place(recipe);
-    if (start.method == Method::kLora && !model.adapter)
-      add_unlearned_rows(backend, data, start, recipe, workshop.display);
+    if (start.method == Method::kLora && !keeps_rows_frozen_ && start.frozen->adapter->tuning.rows.empty())
+      add_unlearned_rows(backend, model, data, start, recipe, workshop.display);
     TrainingRun run(backend, recipe, data, folder, workshop.display, job.peak_operations());
     run.start(start.weights);
     const std::optional<double> loss_before = run.held_out_loss();
@@ -76,10 +77,9 @@ class FinetuneCommand final : public Command {
     return tokenizer.with_chat_template(source);
   }
 
-  static void add_unlearned_rows(Backend& backend, const TrainingData& data, TuningStart& start, Recipe& recipe,
-                                 Display& display) {
-    const Model& base = *start.frozen->base;
-    Scorer scorer(backend, *base.architecture, bind_weights(base.weights));
+  static void add_unlearned_rows(Backend& backend, const Model& model, const TrainingData& data, TuningStart& start,
+                                 Recipe& recipe, Display& display) {
+    Scorer scorer(backend, *model.architecture, bind_weights(model.weights));
     const std::vector<Token> tokens = unlearned_tokens(scorer, *data.training, *recipe.tokenizer);
     if (tokens.empty()) return;
     const auto spelling = [&](Token token) { return recipe.tokenizer->piece(token); };
@@ -93,6 +93,7 @@ class FinetuneCommand final : public Command {
   ModelFlags model_;
   TrainingJob::Options job_;
   TuningRequest tuning_;
+  bool keeps_rows_frozen_ = false;
   std::optional<Path> template_;
   TrainingFlags training_;
 };

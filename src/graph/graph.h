@@ -54,9 +54,10 @@ class Graph {
   void set_layer(int layer) { layer_ = layer; }
   int layer() const { return layer_; }
 
-  // Lets a backend keep in 16 bits what waits from the forward pass until the backward one, unless it computes in f32.
-  void round_waiting_values() { rounds_waiting_values_ = true; }
-  bool rounds_waiting_values() const { return rounds_waiting_values_; }
+  // Says that it trains an adapter. Unless float32 was asked for, a backend may then multiply by constants in bytes,
+  // and keep in 16 bits what waits from the forward pass until the backward one.
+  void mark_frozen_base() { has_frozen_base_ = true; }
+  bool has_frozen_base() const { return has_frozen_base_; }
 
   const ValueInfo& operator[](ValueId id) const { return values_[id]; }
   int64_t value_count() const { return std::ssize(values_); }
@@ -79,7 +80,7 @@ class Graph {
   std::vector<ValueInfo> values_;
   std::vector<Node> nodes_;
   int layer_ = kNoLayer;
-  bool rounds_waiting_values_ = false;
+  bool has_frozen_base_ = false;
 };
 
 // Adds a node to the graph of its inputs.

@@ -21,12 +21,6 @@ std::span<float> row_of(std::vector<float>& matrix, int64_t row, int64_t width) 
   return std::span(matrix).subspan(row * width, width);
 }
 
-HostTensor times(const HostTensor& tensor, float scale) {
-  std::vector<float> values = tensor.to_floats();
-  for (float& value : values) value *= scale;
-  return HostTensor::from_floats(tensor.type.shape, std::move(values));
-}
-
 HostTensor one_above_the_other(const HostTensor& upper, const HostTensor& lower) {
   std::vector<float> values = upper.to_floats();
   values.append_range(lower.to_floats());
@@ -144,6 +138,12 @@ void add_weight(Adapter& sum, const Adapter& other, const std::string& name) {
 
 }  // namespace
 
+HostTensor times(const HostTensor& tensor, float scale) {
+  std::vector<float> values = tensor.to_floats();
+  for (float& value : values) value *= scale;
+  return HostTensor::from_floats(tensor.type.shape, std::move(values));
+}
+
 HostTensor transposed(const HostTensor& matrices) {
   const std::vector<float> values = matrices.to_floats();
   const View view = View::whole(matrices.type.shape).transpose(matrices.type.shape.size() - 2);
@@ -210,7 +210,8 @@ Model adapted(const Model& model, const Adapter& adapter) {
 Model merged(const Model& model, DType dtype) {
   if (!model.base) return model;
   const Adapter& adapter = *model.adapter;
-  require(!adapter.tuning.has_starts, "a tuned state cannot be merged into weights; write it with export --adapter");
+  require(!adapter.tuning.has_starts,
+          "a tuned state cannot be merged into weights: tune the base itself, or export the state with --adapter");
   require(adapter.tuning.steered_layers.empty(), "a control vector cannot be merged into weights");
   Model result = model;
   result.architecture = model.base->architecture;

@@ -28,6 +28,7 @@ std::vector<float> weight_sample(const Model& model);
 // Throws unless `sample` is of `base` or of a close relative. `origin` names the adapter.
 void require_same_base(const Model& base, std::span<const float> sample, std::string_view origin);
 
+HostTensor times(const HostTensor& tensor, float scale);
 // With the last two axes exchanged.
 HostTensor transposed(const HostTensor& matrices);
 

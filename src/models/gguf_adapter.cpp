@@ -51,14 +51,14 @@ struct StoredOrder {
 
 enum class Toward : uint8_t { kFile, kModel };
 
-HostTensor reordered_rows(const HostTensor& matrix, const std::vector<int64_t>& order, Toward toward, float scale = 1) {
+HostTensor reordered_rows(const HostTensor& matrix, const std::vector<int64_t>& order, Toward toward) {
   const int64_t width = matrix.type.columns();
   std::vector<float> values(matrix.type.size());
   for (const auto [stored, own] : std::views::enumerate(order)) {
-    const auto [from, to] = toward == Toward::kFile ? std::pair<int64_t, int64_t>(own, stored) : std::pair<int64_t, int64_t>(stored, own);
+    const auto [from, to] =
+        toward == Toward::kFile ? std::pair<int64_t, int64_t>(own, stored) : std::pair<int64_t, int64_t>(stored, own);
     matrix.read(from * width, std::span(values).subspan(to * width, width));
   }
-  for (float& value : values) value *= scale;
   return HostTensor::from_floats(matrix.type.shape, std::move(values));
 }
 
@@ -148,15 +148,18 @@ void save_gguf_lora(const Model& model, const Path& file, DType dtype) {
     const bool has_low_rank = adapter.tuning.low_ranks.contains(weight);
     if (adapter.replaced.contains(weight) || adapter.weights.contains(row_changes(weight)) ||
         (has_low_rank && llama_cpp_ignores(outline, form.architecture, stored))) {
-      ignored.insert(stored.name.starts_with("blk.") ? "blk.*" + stored.name.substr(stored.name.find('.', 4)) : stored.name);
+      ignored.insert(stored.name.starts_with("blk.") ? "blk.*" + stored.name.substr(stored.name.find('.', 4))
+                                                     : stored.name);
     } else if (has_low_rank) {
       // The file has one alpha for all ranks, so B takes what is left of each scale.
       const auto [rank, scale] = adapter.tuning.low_ranks.at(weight);
       if (alpha == 0) alpha = static_cast<double>(rank) * (scale > 0 ? scale : 1);
       const StoredOrder order(outline, stored);
-      tensors[stored.name + ".lora_a"] = reordered_columns(adapter.weights.at(low_rank_a(weight)), order.columns, Toward::kFile);
-      tensors[stored.name + ".lora_b"] = reordered_rows(adapter.weights.at(low_rank_b(weight)), order.rows, Toward::kFile,
-                                                        static_cast<float>(scale * static_cast<double>(rank) / alpha));
+      tensors[stored.name + ".lora_a"] =
+          reordered_columns(adapter.weights.at(low_rank_a(weight)), order.columns, Toward::kFile);
+      tensors[stored.name + ".lora_b"] =
+          times(reordered_rows(adapter.weights.at(low_rank_b(weight)), order.rows, Toward::kFile),
+                static_cast<float>(scale * static_cast<double>(rank) / alpha));
     }
   }
   require(ignored.empty(),

@@ -39,6 +39,9 @@ constexpr auto kGgufFamilies = std::to_array<GgufFamily>({
 const GgufFamily& gguf_family_of(const Gguf& gguf) {
   const Json general = gguf.metadata("general.");
   const ConfigReader keys(general, "general.");
+  require(keys.text("type", "") != "adapter", "it is an adapter; give its base with -m, and it with --lora");
+  require(keys.text("architecture") != "controlvector",
+          "it is a control vector; give a model with -m, and it with --control-vector");
   keys.refuse("type", R"("model")");
   std::vector<std::string_view> names;
   names.reserve(kGgufFamilies.size());

@@ -148,10 +148,17 @@ void read_peft_tensor(AdapterReader& reader, const Model& base, const PeftSettin
   }
 }
 
-// PEFT may save a tied head's part of an adapter a second time.
-void drop_tied_copies(const Outline& outline, NamedTensors& tensors) {
+// PEFT may save a tied head's part of an adapter a second time. It unties a table that it trains whole, unless asked.
+void drop_tied_copies(const Outline& outline, const Json& config, NamedTensors& tensors) {
   if (!outline.tied_head) return;
   const std::string head = peft_name("lm_head", "");
+  const Json saved = config.value("modules_to_save", Json());
+  const auto is_table = [&](const Json& key) {
+    return key.is_string() && names_module(key.get<std::string>(), module_of(outline.embedding));
+  };
+  require(std::ranges::none_of(saved, is_table) || tensors.contains(head + ".weight") ||
+              config.value("ensure_weight_tying", Json()) == true,
+          "modules_to_save changes the embedding and not the head that is tied to it; that is not supported");
   for (const std::string& name : std::views::keys(NamedTensors(tensors))) {
     if (!name.starts_with(head)) continue;
     const auto original = tensors.find(peft_name(module_of(outline.embedding), name.substr(head.size())));
@@ -202,12 +209,12 @@ void save_peft(const Model& base, const Adapter& adapter, const Path& folder, Js
     require(stored.name.ends_with(".weight") && is_whole_parameter(base, stored),
             "transformers has no linear layer for {}; export it merged", weight);
     const HostTensor& a = adapter.weights.at(low_rank_a(weight));
-    const HostTensor& b = adapter.weights.at(low_rank_b(weight));
+    const auto [rank, scale] = adapter.tuning.low_ranks.at(weight);
+    const HostTensor b = times(adapter.weights.at(low_rank_b(weight)), scale > 0 ? 1 : scale);  // An alpha is positive.
     const bool looks_up = weight == outline.embedding;
     tensors[peft_name(module, looks_up ? ".lora_embedding_A" : ".lora_A.weight")] = looks_up ? transposed(b) : a;
     tensors[peft_name(module, looks_up ? ".lora_embedding_B" : ".lora_B.weight")] = looks_up ? transposed(a) : b;
-    const auto [rank, scale] = adapter.tuning.low_ranks.at(weight);
-    const double alpha = static_cast<double>(rank) * scale;
+    const double alpha = static_cast<double>(rank) * (scale > 0 ? scale : 1);
     if (modules.empty()) config.update({{"r", rank}, {"lora_alpha", alpha}});
     if (config["r"] != rank) config["rank_pattern"][module] = rank;
     if (config["lora_alpha"] != alpha) config["alpha_pattern"][module] = alpha;
@@ -240,7 +247,7 @@ Adapter load_adapter_folder(const Path& folder, const Model& base) {
   }
   const PeftSettings settings = naming(config_file, [&] { return PeftSettings(config); });
   Safetensors file = read_peft_weights(folder);
-  naming(folder, [&] { drop_tied_copies(Outline(*base.architecture), file.tensors); });
+  naming(folder, [&] { drop_tied_copies(Outline(*base.architecture), config, file.tensors); });
   AdapterReader reader(base, file.tensors, folder.string());
   for (const FileLayout& layout : {hugging_face_layout(*base.architecture), base.layout}) {
     for (const StoredTensor& stored : layout.tensors) {

@@ -77,13 +77,12 @@ Checkpoint::Checkpoint(const Path& run, const std::optional<Path>& base) : file(
   Metadata& metadata = stored.metadata;
   const std::string origin = file.string();
   const std::string version = metadata["format_version"];
-  require(version == kFormatVersion,
-          "{} has format version \"{}\", and this release reads version {}; use a newer one", origin, version,
-          kFormatVersion);
+  require(version == kFormatVersion, "{} has format version \"{}\", and this release reads version {}; use a newer one",
+          origin, version, kFormatVersion);
   require(!base || metadata.contains("adapter"), "--model cannot go with --resume, unless the run tunes an adapter");
   std::tie(recipe.settings, progress) = settings_from_json(parse_json(metadata["settings"], origin), origin);
   try {
-    parse_json(metadata["end_tokens"], origin).get_to(recipe.end_tokens);
+    if (metadata.contains("end_tokens")) parse_json(metadata["end_tokens"], origin).get_to(recipe.end_tokens);
     if (metadata.contains("adapter")) {
       recipe.frozen = std::make_shared<Model>(load_frozen(parse_json(metadata["adapter"], origin), base, origin));
     }

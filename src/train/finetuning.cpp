@@ -36,10 +36,12 @@ std::map<std::string, Tuning::LowRank> choose_low_ranks(const Outline& outline, 
 void require_tunable(const Outline& outline, const Adapter& adapter, Method method) {
   const Tuning& tuning = adapter.tuning;
   const auto is_linear = [&](const std::string& name) { return outline.linear_layers.contains(name); };
-  const bool fits = method == Method::kState
-                        ? tuning.low_ranks.empty() && tuning.rows.empty()
-                        : !tuning.has_starts && std::ranges::all_of(tuning.low_ranks | std::views::keys, is_linear);
-  require(fits && adapter.replaced.empty() && tuning.steered_layers.empty(),
+  require(tuning.steered_layers.empty(), "a control vector cannot be part of training; apply it to the result");
+  require(!tuning.has_starts || (method == Method::kState && tuning.low_ranks.empty()),
+          "a tuned state can only go on alone, with --method state; tune the base itself, and give both results with "
+          "--lora");
+  require(adapter.replaced.empty() && (tuning.has_starts || method == Method::kLora) &&
+              std::ranges::all_of(tuning.low_ranks | std::views::keys, is_linear),
           "--method {} cannot go on with all that the model's adapter changes; export the model merged, and tune that",
           method);
 }
@@ -105,20 +107,34 @@ void choose_tuning_defaults(Request& request, Method method, int64_t data_tokens
 }
 
 std::vector<Token> unlearned_tokens(Scorer& scorer, const Dataset& data, const Tokenizer& tokenizer) {
-  constexpr int64_t kScoredTokens = 512;
-  if (!data.has_examples()) return {};
-  const std::unique_ptr<EvaluationWindows> windows = data.evaluation_windows(kScoredTokens);
-  TokenBatch batch;
-  windows->append(0, batch);
-  const std::vector<float> losses = scorer.losses(batch);
+  constexpr int64_t kCandidates = 256;
+  constexpr int64_t kScored = 8;
+  const auto is_special = [&](Token token) { return tokenizer.is_special(token); };
+  const auto is_special_target = [&](const auto& pair) { return std::get<1>(pair) && is_special(std::get<0>(pair)); };
+  std::vector<Example> examples;
+  for (int64_t index = 0; index < kCandidates; ++index) {
+    std::optional<Example> example = data.example(index);
+    if (!example) break;
+    if (std::ranges::any_of(std::views::zip(example->tokens, example->trained), is_special_target))
+      examples.push_back(std::move(*example));
+  }
+  std::ranges::stable_sort(examples, {}, [](const Example& example) { return example.tokens.size(); });
+
   const double guessing = std::log(static_cast<double>(tokenizer.vocab_size()));
   std::map<Token, bool> is_known;
-  for (const auto [target, loss] : std::views::zip(batch.targets, losses)) {
-    if (target != kIgnoredTarget && tokenizer.is_special(target)) is_known[target] |= loss < guessing;
+  std::set<Token> specials;
+  const auto knows_all = [&] { return std::ranges::all_of(is_known | std::views::values, std::identity()); };
+  for (const auto& [tokens, trained] : examples | std::views::take(kScored)) {
+    TokenBatch batch{{tokens.begin(), tokens.end() - 1}, {}, {static_cast<int32_t>(tokens.size() - 1)}};
+    for (const auto pair : std::views::zip(tokens, trained) | std::views::drop(1)) {
+      batch.targets.push_back(is_special_target(pair) ? std::get<0>(pair) : kIgnoredTarget);
+    }
+    for (const auto [target, loss] : std::views::zip(batch.targets, scorer.losses(batch))) {
+      if (target != kIgnoredTarget) is_known[target] |= loss < guessing;
+    }
+    if (knows_all()) return {};
+    specials.insert_range(tokens | std::views::filter(is_special));
   }
-  if (std::ranges::all_of(is_known | std::views::values, std::identity())) return {};
-  std::set<Token> specials(std::from_range, is_known | std::views::keys);
-  specials.insert_range(batch.tokens | std::views::filter([&](Token token) { return tokenizer.is_special(token); }));
   return {std::from_range, specials};
 }
 

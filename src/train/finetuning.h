@@ -41,8 +41,8 @@ int64_t default_example_limit(const Architecture& architecture);
 void choose_tuning_defaults(Request& request, Method method, int64_t data_tokens, int64_t longest_example);
 
 // If the model always predicts a special token among the targets worse than a blind guess would, it has never learned
-// that token, and changes inside the layers may not teach it. Then these are all the special tokens of the first
-// examples.
+// that token, and changes inside the layers may not teach it. Then these are all the special tokens of the examples
+// that were scored.
 std::vector<Token> unlearned_tokens(Scorer& scorer, const Dataset& data, const Tokenizer& tokenizer);
 
 }  // namespace treadle

@@ -81,7 +81,8 @@ Json to_json(const Settings& settings, const Progress& progress) {
 std::pair<Settings, Progress> settings_from_json(const Json& json, std::string_view origin) {
   Settings settings;
   Progress progress;
-  for_each_field(settings, progress, [&](const char* key, auto& value) {
+  for_each_field(settings, progress, [&](std::string_view key, auto& value) {
+    if ((key == "lr_floor" || key == "prefer_examples") && !json.contains(key)) return;  // These are optional.
     try {
       decode(json.at(key), value);
     } catch (const std::exception&) {

@@ -75,7 +75,7 @@ void Trainer::compile_pass(const Architecture& architecture, Recompute recompute
   std::vector<Trainable> trainables;
   Bindings bindings{.parameter = parameters_.trainable_binder(graph, trainables)};
   if (has_frozen_base_) {
-    graph.round_waiting_values();  // Beside a packed base, they are most of the memory.
+    graph.mark_frozen_base();
   } else {
     bindings.balance = std::bind_front(&Balancer::bind, &balancer_, std::ref(graph));
   }

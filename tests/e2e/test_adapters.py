@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 import torch
 from conftest import SharedPath, Treadle
+from gguf_files import read_gguf
 from peft import LoraConfig, PeftModel, get_peft_model
 from runs import column
 from tiny_models import IDS, assert_same_logits, dump, make_model, open_model, their_logits
@@ -115,6 +116,8 @@ def test_scales_multiply_and_adapters_add(treadle: Treadle, base: Path, tmp_path
     expected = logits_of(make_adapter(base, tmp_path / "peft"))
     parts = ("--lora-scaled", f"{tmp_path / 'peft'}:1.5", "--lora-scaled", f"{tmp_path / 'peft'}:-0.5")
     assert_same_logits(dump(treadle, base, *parts)["logits"], expected)
+    treadle.run("export", "-m", base, *parts[2:], "--adapter", "-o", tmp_path / "negative")
+    assert_same_logits(dump(treadle, tmp_path / "negative", *parts[:2])["logits"], expected)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +148,30 @@ def test_what_would_be_misread_is_refused(
     config = tmp_path / "peft/adapter_config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | changes))
     assert message in treadle.error("inspect", "-m", tmp_path / "peft")
+
+
+@pytest.mark.parametrize("saved", [["embed_tokens"], ["embed_tokens", "lm_head"]])
+def test_an_adapter_that_unties_the_head_is_refused(treadle: Treadle, tmp_path: Path, saved: list[str]) -> None:
+    make_adapter(make_model(tmp_path / "base", tie_word_embeddings=True), tmp_path / "peft", modules_to_save=saved)
+    assert "tied" in treadle.error("inspect", "-m", tmp_path / "peft")
+
+
+@pytest.mark.parametrize("changes", [{}, QWEN35])
+def test_a_gguf_adapter_has_its_heads_in_the_order_of_the_gguf_model(
+    treadle: Treadle, tmp_path: Path, changes: dict[str, Any]
+) -> None:
+    base = make_model(tmp_path / "base", **changes)
+    make_adapter(base, tmp_path / "peft")
+    for name, flags in {
+        "base": (base,),
+        "merged": (tmp_path / "peft",),
+        "lora": (tmp_path / "peft", "--adapter"),
+    }.items():
+        treadle.run("export", "-m", *flags, "-o", tmp_path / f"{name}.gguf")
+    plain, merged, lora = (read_gguf(tmp_path / f"{name}.gguf")[1] for name in ("base", "merged", "lora"))
+    for name, weight in plain.items():
+        change = 6 / 4 * lora[f"{name}.lora_b"] @ lora[f"{name}.lora_a"] if f"{name}.lora_a" in lora else 0
+        torch.testing.assert_close(weight + change, merged[name])
 
 
 def test_a_state_file_has_values_before_keys(treadle: Treadle, shared: SharedPath, tmp_path: Path) -> None:

@@ -83,7 +83,9 @@ def test_an_end_token_that_the_base_never_learned_is_trained(
         "{% if add_generation_prompt %}a:{% endif %}"
     )
     run = tmp_path / "run"
-    flags = ("--data", chats, "--chat-template", tmp_path / "template", "-o", run, *MEMORISE)
+    cut = [{"role": "user", "content": "Go on."}, {"role": "assistant", "content": "and on " * 100}]
+    (tmp_path / "first.jsonl").write_text(json.dumps({"messages": cut}) + "\n")
+    flags = ("--data", tmp_path / "first.jsonl", chats, "--chat-template", tmp_path / "template", "-o", run, *MEMORISE)
     assert "rows of <end>" in treadle.attempt("finetune", "-m", tmp_path / "base", *flags).stderr
     assert answers(treadle, run) == ANSWERS
     theirs = PeftModel.from_pretrained(open_model(tmp_path / "base"), run)
@@ -148,6 +150,15 @@ def test_nothing_is_written_over_the_base(treadle: Treadle, base: Path, chats: P
     assert "same folder" in treadle.error("finetune", "-m", tmp_path / "run", *flags, base)
     assert "adapter's base" in treadle.error("export", "-m", tmp_path / "run", "--force", "-o", base)
     assert contents(base) == before
+    assert "holds an adapter" in treadle.error("export", "-m", tmp_path / "run", "--force", "-o", tmp_path / "run")
+
+
+def test_a_gguf_adapter_comes_with_its_template(treadle: Treadle, base: Path, chats: Path, tmp_path: Path) -> None:
+    treadle.run("finetune", "-m", base, "--data", chats, "-o", tmp_path / "run", "--freeze-tokens", *MEMORISE)
+    written = treadle.json("export", "-m", tmp_path / "run", "--adapter", "-o", tmp_path / "lora.gguf")
+    assert Path(written["chat_template"]).read_text() == (tmp_path / "run/chat_template.jinja").read_text()
+    assert answers(treadle, base, "--lora", tmp_path / "lora.gguf") == ANSWERS
+    assert "--lora" in treadle.error("run", "-m", tmp_path / "lora.gguf")
 
 
 def test_a_dry_run_shows_the_targets_and_writes_nothing(treadle: Treadle, base: Path, chats: Path) -> None:

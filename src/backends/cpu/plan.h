@@ -74,7 +74,7 @@ class Plan {
 
   // A temporary's packed copy, for the products that share it; null until a kernel sets it.
   const Region*& packed_left(ValueId id, const Packed& form) {
-    return packed_left_[{id, form.from_rows, form.in_bytes}];
+    return packed_left_[{id, form.from_rows, form.in_bytes, form.bounded}];
   }
 
   void add(Step step);
@@ -97,7 +97,7 @@ class Plan {
   std::vector<Step> steps_;
   std::map<ValueId, const Region*> values_;
   std::map<ValueId, std::optional<PreparedConstant::Form>> product_forms_;
-  std::map<std::tuple<ValueId, bool, bool>, const Region*> packed_left_;
+  std::map<std::tuple<ValueId, bool, bool, bool>, const Region*> packed_left_;
 };
 
 // About how many floats a task of a memory-bound step handles: some tens of microseconds, which hides taking it. It

@@ -1,5 +1,6 @@
 #include "backends/cpu/products.h"
 
+#include <algorithm>
 #include <cassert>
 
 #include "core/machine.h"
@@ -43,7 +44,7 @@ Packed Products::form(Side side, bool lines_are_rows, int64_t lines, int64_t dep
           .slab_steps = slab_steps};
 }
 
-Packed Products::byte_form(int64_t rows, int64_t depth) {
+Packed Products::byte_form(int64_t rows, int64_t depth, bool bounded) {
   return {.side = Side::kLeft,
           .from_rows = true,
           .lines = rows,
@@ -51,7 +52,8 @@ Packed Products::byte_form(int64_t rows, int64_t depth) {
           .group_lines = kTileRows,
           .slab_depth = depth,
           .slab_steps = depth / kBlockDepth * int64_t{sizeof(ByteBlock) / sizeof(Word)},
-          .in_bytes = true};
+          .in_bytes = true,
+          .bounded = bounded};
 }
 
 CodedMatrix Products::coded_form(const TensorType& weight) const {
@@ -60,6 +62,7 @@ CodedMatrix Products::coded_form(const TensorType& weight) const {
 
 void Products::pack_slab(const Operand& part, const Packed& packed, int64_t slab, int64_t first_line) const {
   assert(part.lines_are_rows == packed.from_rows && part.depth() == packed.slab(slab).count);
+  if (packed.bounded) return simd_->recoding.round_left(part.matrix, packed.view(slab, first_line));
   if (packed.in_bytes) return simd_->round_to_bytes(part.matrix, packed.view(slab, first_line));
   const auto left = part.lines_are_rows ? routines_->pack_left_rows : routines_->pack_left_columns;
   const auto right = part.lines_are_rows ? routines_->pack_right_rows : routines_->pack_right_columns;
@@ -96,29 +99,64 @@ Matrix<const float> Products::unpacked(const Right& right, Range lines, Range de
   return stage.block(0, depth.count, skipped, lines.count);
 }
 
+Matrix<const float> Products::staged(const Right& right, Range lines, Range depth, std::byte* scratch) const {
+  auto* stage = reinterpret_cast<float*>(scratch + 2 * block_bytes_);
+  return right.crosswise ? unpacked(right, depth, lines, {stage, lines.count, kStageStride})
+                         : unpacked(right, lines, depth, {stage, depth.count, panel_columns_});
+}
+
 Lines Products::pack_block(const Right& right, Range lines, Range depth, std::byte* scratch) const {
   const bool is_stored = !right.packed && !right.coded;
   const bool from_rows = is_stored ? right.stored.lines_are_rows : right.crosswise;
   const Packed fresh = form(Side::kRight, from_rows, lines.count, depth.count).at(scratch);
   assert(fresh.bytes() <= 2 * block_bytes_);
   if (is_stored) pack_slab(right.stored.part(lines, depth), fresh, 0, 0);
-  auto* stage = reinterpret_cast<float*>(scratch + 2 * block_bytes_);
   for (int64_t first = 0; !is_stored && first < lines.count; first += panel_columns_) {
     const Range own{lines.first + first, std::min(panel_columns_, lines.count - first)};
-    const Matrix<const float> floats = right.crosswise
-                                           ? unpacked(right, depth, own, {stage, own.count, kStageStride})
-                                           : unpacked(right, own, depth, {stage, depth.count, panel_columns_});
-    pack_slab({floats, from_rows}, fresh, 0, first);
+    pack_slab({staged(right, own, depth, scratch), from_rows}, fresh, 0, first);
   }
   return fresh.view(0, 0);
+}
+
+void Products::recode_block(const Right& right, Range lines, Range depth, std::byte* scratch) const {
+  const CodedMatrix fresh{kRecodedType, lines.count, depth.count, simd_->strip_lines, scratch};
+  assert(fresh.bytes() <= 2 * block_bytes_);
+  for (int64_t first = 0; first < lines.count; first += panel_columns_) {
+    const int64_t count = std::min(panel_columns_, lines.count - first);
+    const Operand panel{staged(right, {lines.first + first, count}, depth, scratch), right.crosswise};
+    for (int64_t line = 0; line < count; line += fresh.strip_lines) {
+      const Operand strip = panel.part({line, std::min(fresh.strip_lines, count - line)}, {0, depth.count});
+      simd_->recoding.recode_strip(strip.matrix, strip.lines_are_rows, fresh.from(first + line));
+    }
+  }
+}
+
+void Products::multiply_bytes(const Packed& left, Range rows, const Right& right, Range lines, Epilogue epilogue,
+                              Matrix<float> result, std::byte* scratch) const {
+  const Matrix<const ByteBlock> blocks{reinterpret_cast<const ByteBlock*>(left.view(0, rows.first).words), rows.count,
+                                       left.depth / kBlockDepth};
+  if (!left.bounded && right.coded) {
+    const CodedRoutines& routines = simd_->coded[quantized_index(right.coded->dtype)];
+    return routines.multiply(blocks, right.coded->from(lines.first), epilogue, result);
+  }
+  const int64_t slabs = ceil_div(left.depth, kRecodedDepth);
+  for (int64_t slab = 0; slab < slabs; ++slab) {
+    const Range depth = share(left.depth, kBlockDepth, slabs, slab);
+    recode_block(right, lines, {right.first_depth + depth.first, depth.count}, scratch);
+    simd_->recoding.multiply(blocks.column_block(depth.first / kBlockDepth, depth.count / kBlockDepth), scratch,
+                             epilogue, result);
+    epilogue = {.scale = epilogue.scale, .addend = result.data, .addend_stride = result.stride};
+  }
 }
 
 void Products::multiply(const Packed& left, Range rows, const Right& right, Range columns, const Epilogue& epilogue,
                         Matrix<float> result, std::byte* scratch) const {
   if (rows.count == 0) return;
-  assert(!left.in_bytes || (right.coded && !right.crosswise));
-  const int64_t most_columns = left.in_bytes
-                                   ? round_up(ceil_div(block_bytes_, right.coded->line_bytes()), panel_columns_)
+  assert(!left.in_bytes || left.bounded || (right.coded && !right.crosswise));
+  const std::optional<CodedMatrix> read =
+      left.bounded ? CodedMatrix{kRecodedType, 1, std::min(left.depth, kRecodedDepth)} : right.coded;
+  const int64_t most_columns = left.in_bytes && read
+                                   ? round_up(ceil_div(block_bytes_, read->line_bytes()), panel_columns_)
                                    : block_columns(left.depth);
   const int64_t blocks = ceil_div(columns.count, most_columns);
   for (int64_t index = 0; index < blocks; ++index) {
@@ -128,10 +166,7 @@ void Products::multiply(const Packed& left, Range rows, const Right& right, Rang
     Epilogue next = epilogue;
     if (next.addend != nullptr) next.addend += block.first;
     if (left.in_bytes) {
-      const Matrix<const ByteBlock> bytes{reinterpret_cast<const ByteBlock*>(left.view(0, rows.first).words),
-                                          rows.count, left.depth / kBlockDepth};
-      simd_->coded[quantized_index(right.coded->dtype)].multiply(bytes, right.coded->from(block_lines.first), next,
-                                                                 out);
+      multiply_bytes(left, rows, right, block_lines, next, out, scratch);
       continue;
     }
     for (int64_t slab = 0; slab < left.slabs(); ++slab) {

@@ -39,6 +39,7 @@ struct Packed {
   int64_t slab_depth;
   int64_t slab_steps;     // With padding.
   bool in_bytes = false;  // The left operand of a quantized weight, which is one slab of ByteBlock.
+  bool bounded = false;   // Its bytes are for a weight that is recoded.
   std::byte* data = nullptr;
 
   int64_t slabs() const { return ceil_div(depth, slab_depth); }
@@ -54,7 +55,8 @@ struct Packed {
 };
 
 // The right operand of a product: already packed, or packed a block at a time into the cache that will use it. That is
-// so for `stored`, for `coded` where the left operand is not in bytes, and for whatever is `crosswise`.
+// so for `stored`, for `coded` where the left operand is not in bytes, for whatever is `crosswise`, and for any weight
+// where the left operand is bounded.
 struct Right {
   Operand stored;
   std::optional<Packed> packed;
@@ -71,7 +73,7 @@ class Products {
   int64_t panel_columns() const { return panel_columns_; }
   // The form of an operand, as yet with no memory.
   Packed form(Side side, bool lines_are_rows, int64_t lines, int64_t depth) const;
-  static Packed byte_form(int64_t rows, int64_t depth);
+  static Packed byte_form(int64_t rows, int64_t depth, bool bounded);
   CodedMatrix coded_form(const TensorType& weight) const;
 
   // `part` is one slab of the lines from `first_line` on.
@@ -88,6 +90,7 @@ class Products {
 
  private:
   // For a panel's lines of one slab as floats, with a panel to spare at each end.
+  static constexpr int64_t kRecodedDepth = 2 * kMaxSteps;
   static constexpr int64_t kMostPanelColumns = 4 * kMaxLanes;
   static constexpr int64_t kStageStride = 2 * kMaxSteps + 2 * kMostPanelColumns + kMaxLanes;
   static constexpr int64_t kStageBytes = kMostPanelColumns * kStageStride * sizeof(float);
@@ -96,6 +99,12 @@ class Products {
   Matrix<const float> unpacked(const Right& right, Range lines, Range depth, Matrix<float> stage) const;
   // Into the start of `scratch`.
   Lines pack_block(const Right& right, Range lines, Range depth, std::byte* scratch) const;
+  void recode_block(const Right& right, Range lines, Range depth, std::byte* scratch) const;
+  // Of a panel of the product's own lines, in `scratch` after a block. They are rows if the weight is crosswise.
+  Matrix<const float> staged(const Right& right, Range lines, Range depth, std::byte* scratch) const;
+  // For a left operand that is in bytes, and a block of the columns.
+  void multiply_bytes(const Packed& left, Range rows, const Right& right, Range lines, Epilogue epilogue,
+                      Matrix<float> result, std::byte* scratch) const;
 
   const Simd* simd_;
   const ProductRoutines* routines_;

@@ -6,7 +6,7 @@ namespace treadle::cpu {
 
 Shelf::Shelf(Plan& plan) : plan_(plan) {
   const Graph& graph = plan.graph();
-  if (!graph.rounds_waiting_values() || plan.precision() == Precision::kF32) return;
+  if (!graph.has_frozen_base() || !plan.keeps_codes()) return;
   const std::vector<Node>& nodes = graph.nodes();
   const auto turn = std::ranges::find_if(nodes, [](const Node& node) { return node.op.as<HeadLossGradient>(); });
   std::map<ValueId, size_t> last_uses;

@@ -1,4 +1,5 @@
-// Keeps what the backward pass needs of the forward one in 16 bits, where a graph allows that.
+// Keeps what the backward pass needs of the forward one in 16 bits, beside a frozen base, where it is most of the
+// memory.
 #pragma once
 
 #include "backends/cpu/plan.h"

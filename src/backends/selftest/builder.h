@@ -58,6 +58,7 @@ class Builder {
   // Stores `value` in a tensor that is full of NaN before each run. The first result is the one to differentiate.
   void result(Value value, Scale scale = {});
   void set_seed(const Fill& fill) { seed_fill_ = fill; }
+  void mark_frozen_base() { graph_.mark_frozen_base(); }
   void set_layer(int layer) { graph_.set_layer(layer); }
 
   // The rest is for those who run the graph.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "backends/selftest/batches.h"
 #include "backends/selftest/table.h"
@@ -128,6 +129,24 @@ void add_frozen_uses(Table& table, DType dtype) {
   });
 }
 
+// Here a device may round all operands to bytes. Rows that are all alike, or nearly empty, make the largest sums.
+void add_frozen_base(Table& table, DType dtype) {
+  const auto build = [=](Builder& builder) {
+    builder.mark_frozen_base();
+    builder.set_layer(0);
+    const Fill extremes = [](int64_t row, float draw) {
+      return row % 4 == 0 ? 1 : row % 4 == 1 ? (draw > 1.5F ? -3.0F : 0.0F) : draw;
+    };
+    const Value x = builder.parameter({130, 96}, extremes);
+    const Value weight = is_quantized(dtype) ? random_blocks(x, {dtype, {1120, 96}}, "weight")
+                                             : builder.constant({1120, 96}, dtype, extremes);
+    builder.result(linear(x, weight));
+    builder.result(matmul(x, builder.constant({96, 37}, DType::kF16, extremes)), {.by_row = true});
+  };
+  // One operand in bytes has 8, as below. Here there are two, and each step is a third coarser.
+  table.push_back({fmt::format("frozen/{}/in_bytes", dtype), build, 8 * std::numbers::sqrt2 * 4 / 3});
+}
+
 // How activations are rounded does not depend on the weights' type.
 void round_any_activations(Builder& builder) {
   const Value x = builder.input({9, 256}, [](int64_t row, float draw) {
@@ -147,6 +166,7 @@ void add_quantized_cases(Table& table) {
   for (const DType dtype : {DType::kQ8_0, DType::kQ4_K}) add_quantized_uses(table, dtype);
   for (const DType dtype : {DType::kBF16, DType::kQ8_0, DType::kQ4_K, DType::kQ6_K, DType::kIQ4_NL})
     add_frozen_uses(table, dtype);
+  for (const DType dtype : {DType::kBF16, DType::kQ8_0}) add_frozen_base(table, dtype);
 }
 
 }  // namespace treadle::cases

@@ -36,7 +36,8 @@ struct Workspace {
         targets(plan.value<int32_t>(node.inputs[2])),
         losses(plan.value(node.outputs.back())),
         vocabulary(plan.graph()[node.inputs[1]].type.rows()),
-        block_words(round_up(ceil_div(vocabulary, ceil_div(vocabulary, kMostBlockWords)), products->panel_columns())),
+        block_words(round_up(ceil_div(vocabulary, ceil_div(vocabulary, kMostBlockWords)),
+                             std::max(products->panel_columns(), kBlockDepth))),
         blocks(ceil_div(vocabulary, block_words)),
         capacity(chunk_capacity(x.rows, vocabulary)),
         narrow(plan.precision() != Precision::kF32),
@@ -263,7 +264,7 @@ std::vector<const Region*> read_by_expand(const Workspace& w, const Region* also
 void multiply_for_dx(Plan& plan, const Workspace& w, int64_t chunk, const RightRef& head, Ref<float> partials) {
   const int64_t slices = partials.rows / w.capacity;
   const int64_t parts = parts_for_threads(plan, slices, ceil_div(w.capacity, kLeftUnit));
-  const int64_t left_bytes = w.products->form(Side::kLeft, true, w.capacity, w.span_words()).bytes();
+  const int64_t left_bytes = head.left_form(w.capacity, w.span_words()).bytes();
   plan.add(
       {.kernel = kernel_name("head: dx", w.capacity, w.vocabulary),
        .reads = read_by_expand(w, head.region()),
@@ -283,7 +284,7 @@ void multiply_for_dx(Plan& plan, const Workspace& w, int64_t chunk, const RightR
              const Matrix<float> group = scratch.matrix(kTileRows, w.span_words());
              for (int64_t first = slice.first; first < slice.end(); first += w.span_words()) {
                const int64_t depth = std::min(w.span_words(), slice.end() - first);
-               const Packed left = w.products->form(Side::kLeft, true, rows.count, depth).at(for_left);
+               const Packed left = head.left_form(rows.count, depth).at(for_left);
                for (int64_t line = 0; line < rows.count; line += kTileRows) {
                  const int64_t count = std::min(kTileRows, rows.count - line);
                  for (int64_t i = 0; i < count; ++i) {
@@ -398,7 +399,7 @@ void add_steps(Plan& plan, const Node& node, const HeadLossGradient& op) {
       plan.temporary(std::min(kMaxPartials, ceil_div(w.vocabulary, w.span_words())) * w.capacity, dx.columns);
   const Ref<std::byte> right =
       plan.temporary<std::byte>(1, tokens_as_depth(w, Side::kRight, dx.columns, w.capacity).bytes());
-  const RightRef by_columns(plan, node.inputs[1], false);
+  const RightRef by_columns(plan, node.inputs[1], false, w.capacity);
   choose_tokens(plan, w);
   plan.clear(dx);
   if (trains_head && !node.accumulates) plan.clear(dhead);

@@ -53,7 +53,7 @@ class RightRef {
   RightRef(Plan& plan, ValueId id, bool lines_are_rows, int64_t rows = 0);
 
   const Region* region() const { return stored_.region; }
-  bool is_packed() const { return in_bytes_ || (packed_ && !crosswise_); }
+  bool is_packed() const { return (in_bytes_ || (packed_ && !crosswise_)) && !recoded_; }
   // Whether a product's columns must start at a panel of it.
   bool has_panels() const { return (packed_ || coded_) && !crosswise_; }
   // How a left operand with these rows is packed for it.
@@ -69,6 +69,7 @@ class RightRef {
   std::optional<CodedMatrix> coded_;
   bool crosswise_ = false;
   bool in_bytes_ = false;
+  bool recoded_ = false;
 };
 
 // Hands out a task's scratch memory. With none, it only counts, so one function can both size and carve it.

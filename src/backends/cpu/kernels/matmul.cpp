@@ -87,20 +87,23 @@ RightRef::RightRef(Plan& plan, ValueId id, bool lines_are_rows, int64_t rows)
   const bool by_rows = form != Form::kPackedColumns;
   stored_.region = plan.constant(id, form);
   crosswise_ = by_rows != lines_are_rows;
-  if (form != Form::kCoded) {
+  if (form == Form::kCoded) {
+    coded_ = products_->coded_form(info.type);
+  } else {
     const Operand shape{{nullptr, info.type.rows(), info.type.columns()}, by_rows};
     packed_ = products_->form(Side::kRight, by_rows, shape.lines(), shape.depth());
-    return;
   }
-  constexpr int64_t kRowsThatPay = 192;  // For unpacking the weight.
-  const bool unpacks = rows >= kRowsThatPay && plan.precision() == Precision::kInt16 &&
-                       plan.simd().coded[quantized_index(dtype)].loses_to_int16;
-  coded_ = products_->coded_form(info.type);
-  in_bytes_ = !crosswise_ && rows != kNeverBytes && !unpacks;
+  constexpr int64_t kRowsThatPay = 128;  // For unpacking the weight.
+  const bool has_own_kernel = coded_ && !crosswise_ && rows != kNeverBytes;
+  const bool unpacks =
+      rows >= kRowsThatPay && (!has_own_kernel || plan.simd().coded[quantized_index(dtype)].loses_to_int16);
+  const int64_t depth = lines_are_rows ? info.type.columns() : info.type.rows();
+  recoded_ = unpacks && plan.graph().has_frozen_base() && plan.keeps_codes() && depth % kBlockDepth == 0;
+  in_bytes_ = recoded_ || (has_own_kernel && !(unpacks && plan.precision() == Precision::kInt16));
 }
 
 Packed RightRef::left_form(int64_t rows, int64_t depth) const {
-  return in_bytes_ ? Products::byte_form(rows, depth) : products_->form(Side::kLeft, true, rows, depth);
+  return in_bytes_ ? Products::byte_form(rows, depth, recoded_) : products_->form(Side::kLeft, true, rows, depth);
 }
 
 Right RightRef::from_depth(int64_t first) const {

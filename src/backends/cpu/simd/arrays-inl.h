@@ -6,7 +6,7 @@
 #define TREADLE_SIMD_ARRAYS
 #endif
 
-#include "backends/cpu/simd/vectors-inl.h"
+#include "backends/cpu/simd/formats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
@@ -99,19 +99,21 @@ inline void copy_rows(Matrix<const float> from, Matrix<float> to) {
 }
 
 inline void shorten(const float* x, ShortBlock* out, int64_t count) {
-  const hn::Rebind<int16_t, decltype(kFloats)> narrow;
+  const hn::ScalableTag<int16_t> narrow;
+  // Magnitudes order as their bits do, with NaN above all.
   for (const float* end = x + count; x < end; x += ShortBlock::kSize, ++out) {
-    Floats largest = splat(std::numeric_limits<float>::min() * 0x1p15F);
-    for (int64_t i = 0; i < ShortBlock::kSize; i += kLanes) largest = hn::Max(largest, hn::Abs(load(x + i)));
-    largest = hn::MaxOfLanes(kFloats, largest);
-    const Floats factor = hn::Div(splat(32767), largest);
-    Floats sum = splat(0);
-    for (int64_t i = 0; i < ShortBlock::kSize; i += kLanes) {
-      const Floats code = hn::Round(hn::Mul(load(x + i), factor));
-      sum = hn::Add(sum, code);
-      hn::StoreU(hn::DemoteTo(narrow, hn::ConvertInRangeTo(kInts, code)), narrow, &out->codes[i]);
+    Ints largest = hn::BitCast(kInts, splat(std::numeric_limits<float>::min() * 0x1p15F));
+    HWY_UNROLL(16)
+    for (int64_t i = 0; i < ShortBlock::kSize; i += kLanes)
+      largest = hn::Max(largest, hn::BitCast(kInts, hn::Abs(load(x + i))));
+    const Floats scale = hn::Mul(hn::BitCast(kFloats, hn::MaxOfLanes(kInts, largest)), splat(1.0F / 32767));
+    const Floats factor = hn::Div(splat(1), scale);
+    HWY_UNROLL(8)
+    for (int64_t i = 0; i < ShortBlock::kSize; i += 2 * kLanes) {
+      const Words codes = Int16::in_order(hn::Mul(load(x + i), factor), hn::Mul(load(x + i + kLanes), factor));
+      hn::StoreU(hn::BitCast(narrow, codes), narrow, &out->codes[i]);
     }
-    out->scale = hn::GetLane(largest) / 32767 + 0 * hn::ReduceSum(kFloats, sum);  // The sum carries any NaN.
+    out->scale = hn::GetLane(scale);
   }
 }
 

@@ -7,6 +7,7 @@
 #endif
 
 #include <bit>
+#include <cstddef>
 
 #include "backends/cpu/simd/multiply-inl.h"
 #include "backends/cpu/simd/pack-inl.h"
@@ -27,40 +28,118 @@ inline constexpr hn::ScalableTag<int16_t> kHalfInts;
 // Without VNNI, x86 multiplies bytes into two 16-bit sums a lane: of its first two products, and of its last two.
 inline constexpr bool kPairedSums = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3_DL;
 
-inline void round_to_bytes(Matrix<const float> source, const Lines& out) {
-  constexpr int kVectors = kBlockDepth / kLanes;
-  const hn::Rebind<int8_t, decltype(kFloats)> narrow;
-  for (int64_t row = 0; row < source.rows; ++row) {
-    auto* block = reinterpret_cast<ByteBlock*>(out.words + row * out.line_stride);
-    for (const float* x = source.row(row); x < source.row(row) + source.columns; x += kBlockDepth, ++block) {
-      Floats largest = splat(std::numeric_limits<float>::min() * 128);
-      for (int v = 0; v < kVectors; ++v) largest = hn::Max(largest, hn::Abs(load(x + v * kLanes)));
-      largest = hn::MaxOfLanes(kFloats, largest);
-      const Floats factor = hn::Div(splat(127), largest);
-      Floats halves[2] = {splat(0), splat(0)};
-      HWY_UNROLL(8)
-      for (int v = 0; v < kVectors; ++v) {
-        const Floats code = hn::Round(hn::Mul(load(x + v * kLanes), factor));
-        halves[2 * v / kVectors] = hn::Add(halves[2 * v / kVectors], code);
-        hn::StoreU(hn::DemoteTo(narrow, hn::ConvertInRangeTo(kInts, code)), narrow, &block->codes[v * kLanes]);
-      }
-      const Floats whole_block = hn::Add(halves[0], halves[1]);
-      const std::array<float, 4> found = sum_four(halves[0], halves[1], whole_block, splat(0));
-      block->scale = hn::GetLane(largest) / 127 + 0 * found[2];  // The sum carries any NaN.
-      const hn::Full128<float> four;
-      const auto sums = hn::LoadU(four, found.data());
-      const hn::Full128<int32_t> whole;  // Each store's last lane lands in the next member.
-      auto minus_sums = hn::ConvertInRangeTo(whole, hn::Neg(sums));
-      if constexpr (kPairedSums) {
-        const Floats keep = hn::Dup128VecFromValues(kFloats, 0, 0, -1, -1);
-        const std::array<float, 4> last =
-            sum_four(hn::Mul(halves[0], keep), hn::Mul(halves[1], keep), hn::Mul(whole_block, keep), splat(0));
-        const auto high = hn::ConvertInRangeTo(whole, hn::LoadU(four, last.data()));
-        minus_sums = hn::Or(hn::And(hn::Sub(minus_sums, high), hn::Set(whole, 0xFFFF)), hn::ShiftLeft<16>(high));
-      }
-      hn::StoreU(minus_sums, whole, block->minus_sums.data());
-      hn::StoreU(hn::Mul(sums, hn::Set(four, block->scale)), four, block->totals.data());
+// Codes are bounded if those that meet in one such sum have a Euclidean norm of at most 181, and each pair on the left
+// has magnitudes that add up to at most 128. By Cauchy-Schwarz the sum then fits, and no pair of products saturates. So
+// bytes are multiplied as fast as four bits are, for a step about a third coarser. This leaves room for rounding.
+inline constexpr float kBoundedNorm = 178;
+
+// A block in each lane, so that rounding one needs no sum or maximum across lanes. Its values are a column.
+class LaneBlocks {
+ public:
+  explicit LaneBlocks(Matrix<const float> columns) : values_(columns) {}
+  // The blocks start `stride` apart.
+  LaneBlocks(const float* rows, int64_t stride, float (&room)[kBlockDepth * kLanes])
+      : values_{room, kBlockDepth, kLanes} {
+    HWY_UNROLL(8)
+    for (int64_t i = 0; i < kBlockDepth; i += 4) {
+      transpose_words(reinterpret_cast<const Word*>(rows + i), stride, reinterpret_cast<Word*>(room + i * kLanes),
+                      kLanes);
     }
+  }
+
+  // What the code 127 stands for. It is never zero, and keeps any NaN, since magnitudes order as their bits do.
+  template <bool kBounded, bool kByPairs>
+  HWY_INLINE Floats top() const {
+    Ints bits = hn::BitCast(kInts, splat(std::numeric_limits<float>::min() * 128));
+    HWY_UNROLL(16)
+    for (int i = 0; i < kBlockDepth; i += 2) {
+      const Floats a = hn::Abs(at(i));
+      const Floats b = hn::Abs(at(i + 1));
+      bits = hn::Max(
+          bits, kByPairs ? hn::BitCast(kInts, hn::Add(a, b)) : hn::Max(hn::BitCast(kInts, a), hn::BitCast(kInts, b)));
+    }
+    const Floats largest = hn::BitCast(kFloats, bits);
+    if constexpr (!kBounded) return largest;
+    const Floats factor = hn::Div(splat(127 / kBoundedNorm), largest);  // So that no square underflows.
+    Floats squares[4] = {splat(0), splat(0), splat(0), splat(0)};
+    HWY_UNROLL(32)
+    for (int i = 0; i < kBlockDepth; ++i) {
+      const Floats value = hn::Mul(at(i), factor);
+      squares[i % 4] = hn::MulAdd(value, value, squares[i % 4]);
+    }
+    const Floats most = hn::Max(hn::Add(squares[0], squares[1]), hn::Add(squares[2], squares[3]));
+    return hn::Mul(largest, hn::Sqrt(hn::Max(most, splat(1))));
+  }
+
+  // The step's four codes plus 128. The sums of its first two and its last two, without that, are added to `sums`.
+  HWY_INLINE Words codes(int step, Floats factor, Ints (&sums)[2]) const {
+    const Floats shifter = splat(0x1p23F + 128);  // It leaves a code in a float's lowest byte, and zeros in the next.
+    Words all[4];
+    HWY_UNROLL(4)
+    for (int i = 0; i < 4; ++i) {
+      all[i] = hn::BitCast(kWords, hn::MulAdd(at(4 * step + i), factor, shifter));
+      sums[i / 2] = hn::Add(sums[i / 2], hn::Sub(hn::BitCast(kInts, all[i]), hn::BitCast(kInts, shifter)));
+    }
+    const Words low = hn::And(hn::Or(all[0], hn::ShiftLeft<8>(all[1])), hn::Set(kWords, 0xFFFF));
+    return hn::Or3(low, hn::ShiftLeft<16>(all[2]), hn::ShiftLeft<24>(all[3]));
+  }
+
+ private:
+  HWY_INLINE Floats at(int i) const { return load(values_.row(i)); }
+
+  Matrix<const float> values_;
+};
+
+// kLanes blocks that lie one after another.
+template <bool kBounded>
+HWY_NOINLINE void round_blocks(const float* x, ByteBlock* out) {
+  constexpr int64_t kBlockWords = sizeof(ByteBlock) / sizeof(Word);
+  HWY_ALIGN float room[kBlockDepth * kLanes];
+  HWY_ALIGN Word words[kBlockWords][kLanes];
+  const auto put = [&](size_t offset, int index, auto vector) HWY_ATTR {
+    hn::Store(hn::BitCast(kWords, vector), kWords, words[offset / sizeof(Word) + index]);
+  };
+  const LaneBlocks blocks(x, kBlockDepth, room);
+  const Floats top = blocks.top<kBounded, kBounded>();
+  const Floats factor = hn::Div(splat(127), top);
+  const Floats scale = hn::Div(top, splat(127));
+  Ints sums[3][2] = {{hn::Zero(kInts), hn::Zero(kInts)}, {hn::Zero(kInts), hn::Zero(kInts)}};
+  HWY_UNROLL(8)
+  for (int step = 0; step < kBlockSteps; ++step) {
+    put(0, step, hn::Xor(blocks.codes(step, factor, sums[2 * step / kBlockSteps]), hn::Set(kWords, 0x80808080)));
+  }
+  for (const int pair : {0, 1}) sums[2][pair] = hn::Add(sums[0][pair], sums[1][pair]);
+  put(offsetof(ByteBlock, scale), 0, scale);
+  put(offsetof(ByteBlock, unused), 0, scale);
+  HWY_UNROLL(3)
+  for (int part = 0; part < 3; ++part) {
+    const Ints sum = hn::Add(sums[part][0], sums[part][1]);
+    const Ints paired =
+        hn::Or(hn::And(hn::Neg(sums[part][0]), hn::Set(kInts, 0xFFFF)), hn::ShiftLeft<16>(hn::Neg(sums[part][1])));
+    put(offsetof(ByteBlock, minus_sums), part, kPairedSums ? paired : hn::Neg(sum));
+    put(offsetof(ByteBlock, totals), part, hn::Mul(hn::ConvertTo(kFloats, sum), scale));
+  }
+  for (int64_t word = 0; word < kBlockWords; word += kLanes) {
+    for (int64_t block = 0; block < kLanes; block += 4) {
+      transpose_words(&words[word][block], kLanes, reinterpret_cast<Word*>(out + block) + word, kBlockWords);
+    }
+  }
+}
+
+template <bool kBounded>
+void round_to_bytes(Matrix<const float> source, const Lines& out) {
+  constexpr int64_t kSpan = kLanes * kBlockDepth;
+  for (int64_t row = 0; row < source.rows; ++row) {
+    auto* blocks = reinterpret_cast<ByteBlock*>(out.words + row * out.line_stride);
+    int64_t first = 0;
+    for (; first + kSpan <= source.columns; first += kSpan)
+      round_blocks<kBounded>(&source(row, first), blocks + first / kBlockDepth);
+    if (first == source.columns) continue;
+    std::array<float, kSpan> rest{};
+    std::array<ByteBlock, kLanes> rounded;
+    std::copy_n(&source(row, first), source.columns - first, rest.data());
+    round_blocks<kBounded>(rest.data(), rounded.data());
+    std::copy_n(rounded.data(), (source.columns - first) / kBlockDepth, blocks + first / kBlockDepth);
   }
 }
 
@@ -91,7 +170,7 @@ struct Plane {
   }
 };
 
-template <CodeForm kForm>
+template <CodeForm kForm, bool kBounded = false>
 struct Coded {
   static constexpr int kLowBits = std::bit_floor(static_cast<unsigned>(kForm.bits));
   static constexpr int kHighBits = kForm.bits - kLowBits;
@@ -101,9 +180,9 @@ struct Coded {
   static constexpr int64_t kVectorWords = kForm.bits * kLanes;
   static constexpr int64_t kBlockBytes = kStripLines * CodedMatrix::line_block_bytes(kForm);
   // Centred codes leave room in 16 bits for a whole group's products, though the sum may wrap on its way there.
-  static constexpr bool kSumsInHalves = kPairedSums && kValueBits < 8;
+  static constexpr bool kSumsInHalves = kPairedSums && (kValueBits < 8 || kBounded);
   static constexpr bool kCentres = !kOffsets || (kSumsInHalves && kValueBits > 4);
-  static_assert(!kSumsInHalves || (kForm.group / 2 * 127 << (kValueBits - 1)) < 1 << 15);
+  static_assert(!kSumsInHalves || kBounded || (kForm.group / 2 * 127 << (kValueBits - 1)) < 1 << 15);
 
   // Kind 0 is the scales and 1 the offsets.
   static constexpr int64_t factors_at(int kind, int group, int vector) {
@@ -277,13 +356,36 @@ HWY_NOINLINE inline void multiply_strips(const std::array<StripProduct, 3>& prod
   }
 }
 
-template <CodeForm kForm>
+template <CodeForm kForm, bool kBounded = false>
 void multiply_coded(Matrix<const ByteBlock> left, const std::byte* strips, const Epilogue& epilogue,
                     Matrix<float> result) {
-  using Form = Coded<kForm>;
+  using Form = Coded<kForm, kBounded>;
   multiply_strips(
       {Form::template multiply_strip<1>, Form::template multiply_strip<3>, Form::template multiply_strip<6>},
       Form::kBlockBytes, left, strips, epilogue, result);
+}
+
+using BoundedBytes = Coded<code_form(kRecodedType), true>;
+
+inline void recode_strip(Matrix<const float> source, bool lines_are_rows, std::byte* block) {
+  HWY_ALIGN float room[kBlockDepth * kLanes];
+  const int64_t depth = lines_are_rows ? source.columns : source.rows;
+  for (int64_t first = 0; first < depth; first += kBlockDepth, block += BoundedBytes::kBlockBytes) {
+    for (int v = 0; v < kStripVectors; ++v) {
+      const LaneBlocks blocks = lines_are_rows ? LaneBlocks(&source(v * kLanes, first), source.stride, room)
+                                               : LaneBlocks(source.block(first, kBlockDepth, v * kLanes, kLanes));
+      // Rounded up, so that the bounds still hold.
+      const auto scale = hn::DemoteTo(
+          kHalfFloats, hn::MulAdd(blocks.top<true, false>(), splat((1 + 0x1p-10F) / 127), splat(0x1p-24F)));
+      hn::StoreU(scale, kHalfFloats, reinterpret_cast<hwy::float16_t*>(block + BoundedBytes::factors_at(0, 0, v)));
+      const Floats factor = hn::Div(splat(1), hn::PromoteTo(kFloats, scale));
+      Word* words = reinterpret_cast<Word*>(block) + v * BoundedBytes::kVectorWords;
+      Ints unused[2] = {hn::Zero(kInts), hn::Zero(kInts)};
+      HWY_UNROLL(8)
+      for (int step = 0; step < kBlockSteps; ++step)
+        hn::StoreU(blocks.codes(step, factor, unused), kWords, words + step * kLanes);
+    }
+  }
 }
 
 template <CodeForm kForm>

@@ -46,6 +46,7 @@ constexpr DType quantized_type(size_t index) { return static_cast<DType>(static_
 inline constexpr size_t kQuantizedTypes = quantized_index(DType::kTQ2_0) + 1;
 
 struct Epilogue;
+struct Lines;
 
 struct CodedRoutines {
   // Of one strip. `source` has its lines one after another.
@@ -56,6 +57,17 @@ struct CodedRoutines {
   void (*multiply)(Matrix<const ByteBlock> left, const std::byte* strips, const Epilogue& epilogue,
                    Matrix<float> result);
   bool loses_to_int16;  // Given enough rows to pay for unpacking.
+};
+
+// For a frozen weight of any type, in either direction. It is rounded to bytes a block at a time, within bounds that
+// make the product quick on every instruction set.
+inline constexpr DType kRecodedType = DType::kQ8_0;
+
+struct RecodingRoutines {
+  void (*round_left)(Matrix<const float> source, const Lines& out);
+  // `source` can be read for a whole strip of lines.
+  void (*recode_strip)(Matrix<const float> source, bool lines_are_rows, std::byte* strip);
+  decltype(CodedRoutines::multiply) multiply;
 };
 
 }  // namespace treadle::cpu

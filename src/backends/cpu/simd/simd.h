@@ -110,6 +110,7 @@ struct Simd {
   std::array<ProductRoutines, 3> products;  // By Precision.
   std::array<CodedRoutines, kQuantizedTypes> coded;
   void (*round_to_bytes)(Matrix<const float> source, const Lines& out);  // A line is a run of ByteBlock.
+  RecodingRoutines recoding;
   double (*spin_bytes)(int64_t repeats);
   std::array<ScanRoutines, 2> scans;  // Without and with b.
 
