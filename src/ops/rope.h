@@ -20,6 +20,7 @@ struct RopeTurns {
 // Inputs: x [tokens, heads * head_dim], turns.
 struct Rope {
   static constexpr std::string_view kName = "rope";
+  static constexpr bool kCheap = true;
 
   int64_t head_dim;
   bool reverse = false;

@@ -24,6 +24,9 @@ std::vector<const Node*> choose_dropped(const Graph& graph, std::span<const Node
     const bool repeatable =
         node.layer >= 0 && std::ranges::all_of(node.outputs, [&](ValueId id) { return graph[id].is_temporary(); });
     const bool cheap = node.op.is_cheap() && std::ranges::all_of(node.inputs, [&](ValueId id) { return kept[id]; });
+    // Beside a frozen base activations are most of the memory, so there a chain of cheap values counts as one.
+    for (const ValueId output : node.outputs)
+      kept[output] = kept[output] || (cheap && repeatable && graph.has_frozen_base());
     if (!repeatable || !(policy == Recompute::kLayers || cheap)) continue;
     for (const ValueId output : node.outputs) dropped[output] = &node;
   }
