@@ -42,7 +42,8 @@ void ModelFlags::declare(Flags& flags) {
   flags.text("--tokenizer", "FILE", tokenizer, "A tokenizer file to use instead of the model's");
   declare_scaled(flags, "--lora", adapters, "An adapter: a folder, a GGUF file or a tuned state. It may be repeated");
   declare_scaled(flags, "--control-vector", control_vectors, "A GGUF control vector. It may be repeated");
-  flags.list("--control-vector-layer-range", "FIRST LAST", steered_layers, "The layers that it steers, from 0. Default: all");
+  flags.list("--control-vector-layer-range", "FIRST LAST", steered_layers,
+             "The layers that it steers, from 0. Default: all");
 }
 
 Model ModelFlags::load() const {

@@ -27,8 +27,9 @@ std::string pickled_tensor(const TensorType& type, const std::string& storage) {
   Shape strides(type.shape.size(), 1);
   for (size_t axis = strides.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * type.shape[axis - 1];
   return "ctorch._utils\n_rebuild_tensor_v2\n((" + pickled_text("storage") + "ctorch\nFloatStorage\n" +
-         pickled_text(storage) + pickled_text("cpu") + pickled_number('J', type.size()) + "tQ" + pickled_number('J', 0) +
-         pickled_sizes(type.shape) + pickled_sizes(strides) + "\x89" + "ccollections\nOrderedDict\n)RtR";
+         pickled_text(storage) + pickled_text("cpu") + pickled_number('J', type.size()) + "tQ" +
+         pickled_number('J', 0) + pickled_sizes(type.shape) + pickled_sizes(strides) + "\x89" +
+         "ccollections\nOrderedDict\n)RtR";
 }
 
 }  // namespace
@@ -39,7 +40,8 @@ void write_torch_archive(const Path& path, const NamedTensors& tensors) {
   for (int index = 0; const auto& [name, tensor] : tensors) {
     const std::string storage = std::to_string(index++);
     const std::vector<float> values = tensor.to_floats();
-    entries["archive/data/" + storage].assign(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+    entries["archive/data/" + storage].assign(reinterpret_cast<const char*>(values.data()),
+                                              values.size() * sizeof(float));
     pickle += pickled_text(name) + pickled_tensor(tensor.type, storage);
   }
   entries["archive/data.pkl"] = pickle + "u.";

@@ -74,7 +74,7 @@ std::vector<Token> read_end_tokens(const Path& folder) {
 }
 
 void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
-          std::vector<Token> end_tokens, const Path& folder, DType dtype) {
+                       std::vector<Token> end_tokens, const Path& folder, DType dtype) {
   constexpr std::array<std::string_view, 3> kTypeNames = {"float32", "bfloat16", "float16"};  // By DType.
   Json config = architecture.config();
   config["dtype"] = config["torch_dtype"] = kTypeNames.at(static_cast<size_t>(dtype));  // Newer and older spelling.

@@ -26,8 +26,8 @@ Model load_hugging_face(const Path& folder);
 
 // Makes `folder`, and writes config.json, model.safetensors and, unless `tokenizer` is null, the tokenizer's files.
 // Each file is replaced atomically. `weights` is asked for one parameter at a time, by name.
-void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer, std::vector<Token> end_tokens,
-                       const Path& folder, DType dtype);
+void save_hugging_face(const Architecture& architecture, const TensorSource& weights, const Tokenizer* tokenizer,
+                       std::vector<Token> end_tokens, const Path& folder, DType dtype);
 void save_hugging_face(const Model& model, const Path& folder, DType dtype);
 
 }  // namespace treadle

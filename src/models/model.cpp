@@ -70,7 +70,8 @@ Path locate_base(const Path& adapter, ModelPart part) {
     require(!is_adapter_folder(locate_model(name, part)), "{} is an adapter too", name.string());
     return name;
   } catch (const Error& error) {
-    fail("the base of the adapter {0} is not at hand: {1}; give it as -m BASE --lora {0}", adapter.string(), error.what());
+    fail("the base of the adapter {0} is not at hand: {1}; give it as -m BASE --lora {0}", adapter.string(),
+         error.what());
   }
 }
 
@@ -119,8 +120,8 @@ Model with_adapter(const Model& model, const Path& source, float scale) {
   for (const Token token : read_end_tokens(path)) add_end_token(result.end_tokens, token);
   if (has_tokenizer(path)) {
     auto own = load_fitting_tokenizer(path, *model.architecture);
-    require(!model.tokenizer || share_tokens(*own, *model.tokenizer), "{} was tuned with another tokenizer than that of {}",
-            source.string(), model.source);
+    require(!model.tokenizer || share_tokens(*own, *model.tokenizer),
+            "{} was tuned with another tokenizer than that of {}", source.string(), model.source);
     result.tokenizer = std::move(own);
   }
   return result;
@@ -128,7 +129,8 @@ Model with_adapter(const Model& model, const Path& source, float scale) {
 
 std::shared_ptr<const Tokenizer> load_model_tokenizer(const Path& source) {
   const Path path = locate_model(source, ModelPart::kTokenizer);
-  if (is_adapter_folder(path) && !has_tokenizer(path)) return load_model_tokenizer(locate_base(path, ModelPart::kTokenizer));
+  if (is_adapter_folder(path) && !has_tokenizer(path))
+    return load_model_tokenizer(locate_base(path, ModelPart::kTokenizer));
   return load_tokenizer_file(format_of(path).tokenizer_path(path));
 }
 

@@ -19,7 +19,7 @@ struct Model {
   std::vector<Token> end_tokens;               // Those that its configuration names.
   std::shared_ptr<const Tokenizer> tokenizer;  // Null if the files have none that works.
   std::string tokenizer_problem;               // Why it is null.
-  std::string source;  // A Hub name or an absolute path, by which an adapter can name it.
+  std::string source;                          // A Hub name or an absolute path, by which an adapter can name it.
   // Both or neither. The architecture and the weights above are then the two together, and the layout is the base's.
   std::shared_ptr<const Model> base;
   std::shared_ptr<const Adapter> adapter;

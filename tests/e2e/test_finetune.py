@@ -60,7 +60,7 @@ def test_the_default_export_keeps_what_four_bits_round_away(
     treadle: Treadle, base: Path, chats: Path, tmp_path: Path
 ) -> None:
     treadle.run("export", "-m", base, "-o", tmp_path / "base.gguf", "--type", "q4_0")
-    gentle = ("--steps", 4, "--lr", 3e-4, "--lora-rank", 4, "--lora-targets", "up_proj", "down_proj")
+    gentle = ("--steps", 8, "--lr", 3e-4, "--lora-rank", 4, "--lora-targets", "up_proj", "down_proj")
     treadle.run("finetune", "-m", tmp_path / "base.gguf", "--data", chats, "-o", tmp_path / "run", *gentle)
     kept = treadle.json("export", "-m", tmp_path / "run", "-o", tmp_path / "kept.gguf")
     gain = kept["base_loss"] - kept["loss_before"]
