@@ -122,7 +122,7 @@ Model with_adapter(const Model& model, const Path& source, float scale) {
     auto own = load_fitting_tokenizer(path, *model.architecture);
     require(!model.tokenizer || share_tokens(*own, *model.tokenizer),
             "{} was tuned with another tokenizer than that of {}", source.string(), model.source);
-    result.tokenizer = std::move(own);
+    if (!model.tokenizer || own->rules().chat_template) result.tokenizer = std::move(own);
   }
   return result;
 }

@@ -14,7 +14,7 @@ from tiny_models import IDS, assert_same_logits, dump, make_model, open_model, t
 from transformers import AutoTokenizer
 
 GPT2 = {"model_type": "gpt2", "attn_pdrop": 0, "embd_pdrop": 0, "resid_pdrop": 0}
-QWEN35 = {
+QWEN35: dict[str, Any] = {
     "model_type": "qwen3_5_text",
     "layer_types": ["linear_attention", "full_attention"],
     "linear_num_key_heads": 2,
