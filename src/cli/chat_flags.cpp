@@ -13,11 +13,7 @@ void ChatTemplateFlags::declare(Flags& flags) {
 ChatFormat ChatTemplateFlags::format(std::shared_ptr<const Tokenizer> tokenizer) const {
   if (!file_) return ChatFormat(std::move(tokenizer));
   const std::string source = read_file(*file_);
-  try {
-    return ChatFormat(std::move(tokenizer), source);
-  } catch (const Error& error) {
-    fail("{}: {}", file_->string(), error.what());
-  }
+  return naming(*file_, [&] { return ChatFormat(std::move(tokenizer), source); });
 }
 
 Json ChatTemplateFlags::variables() const {

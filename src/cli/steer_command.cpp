@@ -7,6 +7,8 @@
 #include "generate/contrast.h"
 #include "generate/generation.h"
 #include "models/gguf_adapter.h"
+#include "text/lines.h"
+#include "text/spelling.h"
 #include "text/utf8.h"
 
 namespace treadle {
@@ -17,14 +19,9 @@ std::vector<std::vector<Token>> read_prompt_lines(const Path& file, const Tokeni
   const std::string text = read_file(file);
   require_utf8(text, file.string());
   std::vector<std::vector<Token>> prompts;
-  for (const auto part : std::views::split(std::string_view(text).substr(text.starts_with("\uFEFF") ? 3 : 0), '\n')) {
-    std::string_view line(part);
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (line.empty()) continue;
-    const std::string prompt(std::from_range,
-                             std::views::split(line, std::string_view("\\n")) | std::views::join_with('\n'));
-    prompts.push_back(encode_prompt(tokenizer, prompt));
-  }
+  for_each_line(text, [&](size_t /*number*/, std::string_view line) {
+    prompts.push_back(encode_prompt(tokenizer, replace_all(line, "\\n", "\n")));
+  });
   return prompts;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "text/lines.h"
 #include "text/tokenizer_rules.h"
 
 namespace treadle {
@@ -29,12 +30,7 @@ std::vector<Piece> read_numbered_lines(std::string_view text, ReadLine read_line
   const size_t id_limit = 2 * static_cast<size_t>(std::ranges::count(text, '\n') + 1);
   std::vector<Piece> pieces;
   pieces.reserve(id_limit);
-  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
-  for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (line.empty()) continue;
+  for_each_line(text, [&](size_t number, std::string_view line) {
     try {
       NumberedPiece piece = read_line(line);
       require(piece.id < id_limit, "the id {} is too large for this file", piece.id);
@@ -45,7 +41,7 @@ std::vector<Piece> read_numbered_lines(std::string_view text, ReadLine read_line
     } catch (const Error& error) {
       fail("line {}: {}", number, error.what());
     }
-  }
+  });
   return pieces;
 }
 
